@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from onmt.config.data import MAX_SENTENCE_TOKENS, SIDES, CorpusOptions, Side, TransformOptions
 from onmt.data.subwords import Assets
@@ -16,6 +17,7 @@ FILTERED = "filtertoolong"
 OVER_LIMIT = f"over the limit of {MAX_SENTENCE_TOKENS:,} tokens"
 
 Pair = tuple[str, ...]
+Numbers = TypeVar("Numbers", bound=Sequence[int])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,17 +61,22 @@ class Corpus:
             raise UserError(f"Corpus {self.describe()} has no usable pair{why}.")
 
 
-def tokenize_pairs(
-    pipelines: dict[Side, Pipeline], pairs: Sequence[Pair], seed: int
-) -> tuple[list[list[str]], list[list[str]], dict[int, str]]:
-    """Each pair's source and target tokens, and the reason for each index that cannot be used."""
-    sources = pipelines["src"].apply_all([pair[0] for pair in pairs], seed)
-    targets = pipelines["tgt"].apply_all([pair[1] for pair in pairs], seed + 1)
+def encode_pairs(
+    pipelines: dict[Side, Pipeline], pairs: Sequence[Pair], seed: int, encode: Callable[[list[str], Side], Numbers]
+) -> tuple[list[tuple[Numbers, Numbers]], dict[int, str]]:
+    """The numbers of each usable pair's tokens, and the reason for each index that cannot be used."""
+
+    def encoded(column: int, side: Side) -> list[Numbers]:
+        lines = [pair[column] for pair in pairs]
+        return pipelines[side].apply_all(lines, seed + column, lambda tokens: encode(tokens, side))
+
     filters = pipelines["src"].training and "filtertoolong" in pipelines["src"].options.transforms
-    unusable = {}
-    for index, (source, target) in enumerate(zip(sources, targets, strict=True)):
+    usable, unusable = [], {}
+    for index, (source, target) in enumerate(zip(encoded(0, "src"), encoded(1, "tgt"), strict=True)):
         if not source or not target:
             unusable[index] = FILTERED if filters and all(map(str.strip, pairs[index])) else BLANK
         elif len(source) > MAX_SENTENCE_TOKENS or len(target) > MAX_SENTENCE_TOKENS:
             unusable[index] = OVER_LIMIT
-    return sources, targets, unusable
+        else:
+            usable.append((source, target))
+    return usable, unusable

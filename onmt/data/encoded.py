@@ -4,6 +4,7 @@ Tokens are numbered in order of appearance, so one pass serves both for counting
 whatever the vocabulary. Memory holds 12 bytes for each pair.
 """
 
+import array
 import collections
 import dataclasses
 import itertools
@@ -15,7 +16,7 @@ import numpy as np
 
 from onmt.config.data import SIDES, Side
 from onmt.data.cache import cached
-from onmt.data.corpus import Corpus, Pair, tokenize_pairs
+from onmt.data.corpus import Corpus, Pair, encode_pairs
 from onmt.data.subwords import Assets
 from onmt.data.transforms import SUBWORD_TRANSFORMS
 from onmt.files import chunks, derive_seed, fingerprint
@@ -87,16 +88,22 @@ def _numbering() -> dict[str, int]:
 
 
 def _encode(corpus: Corpus, assets: Assets, pairs: list[Pair], index: int, keep_text: bool) -> _Chunk:
-    *sides, dropped = tokenize_pairs(corpus.pipelines(assets, training=True), pairs, derive_seed(index))
-    kept = [line for line in range(len(pairs)) if line not in dropped]
+    numberings = {side: _numbering() for side in SIDES}
+
+    def number(tokens: list[str], side: Side) -> array.array:
+        return array.array("i", list(map(numberings[side].__getitem__, tokens)))
+
+    kept, dropped = encode_pairs(corpus.pipelines(assets, training=True), pairs, derive_seed(index), number)
     chunk = _Chunk([], [], np.empty((len(kept), 2), np.uint16), dropped, [])
-    for column, every_sentence in enumerate(sides):
-        sentences, numbering = [every_sentence[line] for line in kept], _numbering()
-        chunk.numbers.append(np.fromiter(map(numbering.__getitem__, itertools.chain(*sentences)), np.int32))
-        chunk.tokens.append(list(numbering))
+    for column, numbering in enumerate(numberings.values()):
+        sentences = [pair[column] for pair in kept]
+        numbers = np.frombuffer(b"".join(sentences), np.int32)
+        is_kept = np.bincount(numbers, minlength=len(numbering)) > 0  # some are only in dropped pairs
+        chunk.numbers.append((is_kept.cumsum(dtype=np.int32) - 1)[numbers])
+        chunk.tokens.append(list(itertools.compress(numbering, is_kept.tolist())))
         chunk.lengths[:, column] = list(map(len, sentences))
     if keep_text:
-        chunk.texts = ["\n".join(pairs[line]).encode() for line in kept]
+        chunk.texts = ["\n".join(pair).encode() for line, pair in enumerate(pairs) if line not in dropped]
     return chunk
 
 
@@ -104,15 +111,17 @@ def _encode_all(
     corpus: Corpus, assets: Assets, pairs: Iterable[Pair], workers: int, keep_text: bool
 ) -> Iterator[_Chunk]:
     is_slow = any(name == "moses" or name in SUBWORD_TRANSFORMS for name in corpus.transforms.transforms)
-    parallel = is_slow and workers > 1
-    for wave in chunks(enumerate(chunks(pairs, _CHUNK_PAIRS)), 4 * workers if parallel else 1):
-        jobs = [(corpus, assets, chunk, index, keep_text) for index, chunk in wave]
-        if len(jobs) > 2:  # fewer do not repay starting the processes
-            import joblib
+    jobs = ((corpus, assets, chunk, index, keep_text) for index, chunk in enumerate(chunks(pairs, _CHUNK_PAIRS)))
+    enough = 3 if is_slow else 12  # fewer chunks do not repay starting the processes
+    first = list(itertools.islice(jobs, enough if workers > 1 else 0))
+    jobs_again = itertools.chain(first, jobs)
+    if len(first) < enough:
+        return itertools.starmap(_encode, jobs_again)
+    import joblib
 
-            yield from joblib.Parallel(workers)(joblib.delayed(_encode)(*job) for job in jobs)
-        else:
-            yield from itertools.starmap(_encode, jobs)
+    return joblib.Parallel(workers, return_as="generator", batch_size=1)(
+        joblib.delayed(_encode)(*job) for job in jobs_again
+    )
 
 
 def _write(folder: Path, encoded: Iterable[_Chunk], name: str) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from onmt.config.data import SIDES, BatchOptions
 from onmt.data.batch import Example
 from onmt.data.batching import cut_points
-from onmt.data.corpus import tokenize_pairs
+from onmt.data.corpus import encode_pairs
 from onmt.data.encoded import EncodedCorpus
 from onmt.data.vocab import Vocabs
 from onmt.errors import UserError
@@ -85,12 +85,8 @@ class _Shuffled:
         examples: list[Example] = []
         for start in range(0, len(indices), 5000):
             pairs = self.encoded.texts(indices[start : start + 5000].tolist())
-            sources, targets, unusable = tokenize_pairs(self.encoded.pipelines, pairs, derive_seed(seed, start))
-            examples += [
-                (np.array(self.vocabs.src.encode(source, "src")), np.array(self.vocabs.tgt.encode(target, "tgt")))
-                for index, (source, target) in enumerate(zip(sources, targets, strict=True))
-                if index not in unusable
-            ]
+            usable, _ = encode_pairs(self.encoded.pipelines, pairs, derive_seed(seed, start), self.vocabs.encode)
+            examples += [(np.array(source), np.array(target)) for source, target in usable]
         lengths = np.array([list(map(len, example)) for example in examples], np.uint16).reshape(-1, 2)
         return _Draw(lengths, lambda rows: [examples[row] for row in rows])
 

@@ -39,7 +39,7 @@ class TrainingData:
         for encoded in self.corpora:
             for side in sides:
                 total.update(encoded.counts[side])
-        return dict(sorted(total.items(), key=lambda item: (-item[1], item[0])))
+        return {token: total[token] for token in sorted(sorted(total), key=total.__getitem__, reverse=True)}
 
     def sentences(self, *sides: Side) -> Iterator[list[str]]:
         for encoded in self.corpora:

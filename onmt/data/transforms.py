@@ -7,13 +7,14 @@ import re
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from onmt.config.data import SIDES, Side, TransformOptions
 from onmt.data import subwords
 from onmt.data.subwords import Assets
 from onmt.errors import ConfigError
 
+Kept = TypeVar("Kept")
 SUBWORD_TRANSFORMS: dict[str, Callable[[TransformOptions, Side, Assets, bool], "Transform"]] = {
     "sentencepiece": subwords.SentencePiece,
     "bpe": subwords.Bpe,
@@ -149,14 +150,14 @@ class Pipeline:
                 line = transformed
         return split_tokens(line)[: self.most_tokens]
 
-    def apply_all(self, lines: Sequence[str], seed: int) -> list[list[str]]:
-        """The same seed gives the same samples."""
+    def apply_all(self, lines: Sequence[str], seed: int, keep: Callable[[list[str]], Kept]) -> list[Kept]:
+        """What `keep` makes of each line's tokens, while they are in the cache. The seed decides the samples."""
 
-        def work() -> list[list[str]]:
+        def work() -> list[Kept]:
             for _, transform in self.steps:
                 if self.sampled and hasattr(transform, "seed"):
                     transform.seed(seed)
-            return list(map(self.apply, lines, self.are_split(lines)))
+            return list(map(keep, map(self.apply, lines, self.are_split(lines))))
 
         if not self.sampled:
             return work()

@@ -51,6 +51,9 @@ class Vocabs:
     def __getitem__(self, side: Side) -> Vocab:
         return self.src if side == "src" else self.tgt
 
+    def encode(self, tokens: Iterable[str], side: Side) -> list[int]:
+        return self[side].encode(tokens, side)
+
     def has_tokens_of(self, other: "Vocabs") -> bool:
         return self.src.tokens == other.src.tokens and self.tgt.tokens == other.tgt.tokens
 

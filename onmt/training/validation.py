@@ -13,7 +13,7 @@ from onmt.config.training import ValidationOptions
 from onmt.config.translation import SearchOptions
 from onmt.data.batch import Example
 from onmt.data.batching import cut_batches
-from onmt.data.corpus import OVER_LIMIT, Corpus, tokenize_pairs
+from onmt.data.corpus import OVER_LIMIT, Corpus, encode_pairs
 from onmt.data.subwords import Assets
 from onmt.evaluation import Scorer, metric_name
 from onmt.files import fingerprint, write_lines
@@ -51,16 +51,11 @@ class Validator:
     def __init__(self, corpus: Corpus, assets: Assets, config: TrainConfig, compute: LossCompute) -> None:
         self.compute, self.options, self.batch_options = compute, config.validation, config.batches
         model, pairs = compute.model, list(corpus.pairs())
-        sources, targets, unusable = tokenize_pairs(corpus.pipelines(assets, training=False), pairs, 0)
+        self.examples, unusable = encode_pairs(corpus.pipelines(assets, training=False), pairs, 0, model.vocabs.encode)
         if too_long := [str(index + 1) for index, reason in unusable.items() if reason == OVER_LIMIT]:
             logger.warning(
                 "Corpus %s, line %s: %s, so left out.", corpus.describe(), ", ".join(too_long[:5]), OVER_LIMIT
             )
-        self.examples = [
-            (model.vocabs.src.encode(source, "src"), model.vocabs.tgt.encode(target, "tgt"))
-            for index, (source, target) in enumerate(zip(sources, targets, strict=True))
-            if index not in unusable
-        ]
         corpus.refuse_if_empty(len(self.examples))
         # Scores can be compared with each other while this stays the same.
         settings = (self.options.valid_beam_size, self.options.valid_tokenize)

@@ -140,6 +140,13 @@ def test_workers_do_not_change_the_batches(tmp_path, monkeypatch):
     assert alone == shared
 
 
+def test_a_fault_that_is_read_while_workers_run_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(encoded, "_CHUNK_PAIRS", 2)
+    data = corpus(tmp_path, "a", ["a b"] * 100, ["x"] * 90 + ["\0"] * 10)
+    with pytest.raises(UserError, match="line 91: not UTF-8"):
+        prepare(tmp_path, data, num_workers=2)
+
+
 def test_dropped_pairs_are_counted_with_their_reasons(tmp_path, caplog):
     data = corpus(tmp_path, "a", ["a", "", "c", "d d d d", "e"], ["x", "y", " ", "w", "v v"])
     with caplog.at_level(logging.INFO):

@@ -34,7 +34,7 @@ def test_unigram(nbest, alpha):
     weights = {
         tuple(each): math.exp(alpha * sum(processor.get_score(processor[piece]) for piece in each)) for each in every
     }
-    counts = collections.Counter(map(tuple, ours.apply_all([LINE] * DRAWS, seed=1)))
+    counts = collections.Counter(map(tuple, ours.apply_all([LINE] * DRAWS, 1, list)))
     assert len(counts) > 3 and counts.keys() <= weights.keys()
     for pieces, weight in weights.items():
         assert counts[pieces] / DRAWS == pytest.approx(weight / sum(weights.values()), abs=0.025)
@@ -43,5 +43,5 @@ def test_unigram(nbest, alpha):
 def test_bpe_dropout_runs_from_the_plain_pieces_to_letters():
     lines = sample_lines("valid.fr", 30)
     never = pipeline("bpe", -1, 0)
-    assert never.apply_all(lines, 1) == never.steps[0][1].processor.encode(lines, out_type=str)
-    assert pipeline("bpe", -1, 1).apply_all(["le chat"], 1) == [list("▁le▁chat")]
+    assert never.apply_all(lines, 1, list) == never.steps[0][1].processor.encode(lines, out_type=str)
+    assert pipeline("bpe", -1, 1).apply_all(["le chat"], 1, list) == [list("▁le▁chat")]
