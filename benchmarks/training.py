@@ -1,20 +1,29 @@
-"""Times training steps beside the real OpenNMT-py, in turns, and prints the ratios.
+"""Times training steps beside the real OpenNMT-py and Eole, in turns, and prints the ratios to the faster one.
 
     python -m benchmarks.training --src train.fr --tgt train.en --workloads small-transformer small-lstm
 
-Both read one config through their own `onmt_train`, and ours adds sentence matching.
+All get the same options through their own commands, and ours adds sentence matching.
 """
 
-import argparse
+import contextlib
 import dataclasses
-import json
 import re
 import statistics
+import subprocess
 import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from benchmarks.workloads import OPENNMT, OURS, WORKLOADS, Workload, clean_copy, run
+from benchmarks.arithmetic import best_rate, operations_per_target_token
+from benchmarks.commands import EOLE, OPENNMT, OURS, run, write_config
+from benchmarks.eole_config import for_eole
+from benchmarks.reporting import Row, new_parser, ratios, report
+from benchmarks.workloads import WORKLOADS, Workload, clean_copy
 from onmt.training.reporting import read_metrics
+
+_GPU_REPORT_STEPS = 60
+_OUR_GPU_FACTOR = 8  # we take this many times the steps, since our first hundreds also record CUDA graphs
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,8 +33,9 @@ class Timing:
     accuracy: float
 
 
-def write_config(workload: Workload, corpus: dict[str, str], folder: Path, gpu: bool) -> Path:
-    options = workload.options | {
+def shared_options(workload: Workload, corpus: dict[str, str], folder: Path, gpu: bool) -> dict[str, Any]:
+    report_steps = _GPU_REPORT_STEPS if gpu else workload.steps // 2
+    return workload.options | {
         "data": {"train": corpus},
         "src_vocab": str(folder / "vocab.src"),
         "tgt_vocab": str(folder / "vocab.tgt"),
@@ -36,57 +46,83 @@ def write_config(workload: Workload, corpus: dict[str, str], folder: Path, gpu: 
         "num_workers": 0,
         "bucket_size": 30000,
         "save_checkpoint_steps": 0,
-        # The first of three reports holds the start-up, and is left out.
-        "report_every": workload.steps // 2,
-        "train_steps": 3 * (workload.steps // 2),
+        "report_every": report_steps,
+        "train_steps": 3 * report_steps,
         **({"gpu_ranks": [0], "model_dtype": "fp16"} if gpu else {}),
     }
-    path = folder / "config.yaml"
-    path.write_text("".join(f"{key}: {json.dumps(value)}\n" for key, value in options.items()))
-    return path
 
 
-def time_once(tool: str, config: Path, seed: int) -> Timing:
-    with tempfile.TemporaryDirectory(dir=config.parent) as folder:
-        words = ["-config", config, "-seed", seed, "-save_model", f"{folder}/model"]
+@contextlib.contextmanager
+def _watching_the_gpu(megabytes: list[float]) -> Iterator[None]:
+    """What the driver counts, with all that an allocator keeps in reserve."""
+    query = ["nvidia-smi", "--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits", "--loop-ms=500"]
+    with subprocess.Popen(query, stdout=subprocess.PIPE) as watcher:
+        try:
+            yield
+        finally:
+            watcher.terminate()
+        readings = [float(line) for line in watcher.communicate()[0].split()]
+    megabytes.append(max(readings) - readings[0])
+
+
+def time_once(tool: str, options: dict[str, Any], cache: Path) -> Timing:
+    gpu, on_gpu = "gpu_ranks" in options, list[float]()
+    with tempfile.TemporaryDirectory(dir=cache) as name, _watching_the_gpu(on_gpu) if gpu else contextlib.nullcontext():
+        options = options | {"save_model": f"{name}/model"}
         if tool == OURS:
-            finished = run(tool, "onmt_train", [*words, "-losses.sentence_matching", "{}", "-cache_dir", config.parent])
-            records = read_metrics(Path(folder, "model_metrics.jsonl"))
+            options |= {"losses": {"sentence_matching": {}}, "cache_dir": str(cache)}
+            options["train_steps"] *= _OUR_GPU_FACTOR if gpu else 1
+        config = write_config(Path(name, "config.yaml"), for_eole(options) if tool == EOLE else options)
+        command, *words = ["eole", "train"] if tool == EOLE else ["onmt_train"]
+        finished = run(tool, command, [*words, "-config", config])
+        if tool == OURS:
+            records = read_metrics(Path(name, "model_metrics.jsonl"))
             reports = [(each["accuracy"], each["tokens_per_second"]) for each in records]
         else:
-            finished = run(tool, "onmt_train", words)
             found = re.findall(r"acc: +([\d.]+);.*?/ *(\d+) tok/s", finished.log)
             reports = [(float(accuracy), float(speed)) for accuracy, speed in found]
-    return Timing(
-        statistics.harmonic_mean([speed for _, speed in reports[1:]]), finished.peak_megabytes, reports[-1][0]
-    )
+    speed = statistics.harmonic_mean([speed for _, speed in reports[len(reports) // 3 :]])  # without the start-up
+    return Timing(speed, on_gpu[0] if gpu else finished.peak_megabytes, reports[2][0])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def measure(name: str, corpus: dict[str, str], folder: Path, rounds: int, gpu: bool) -> Iterator[Row]:
+    options = shared_options(WORKLOADS[name], corpus, folder, gpu)
+    run(OURS, "onmt_build_vocab", ["-config", write_config(folder / "vocab.yaml", options), "-cache_dir", folder])
+    timings: dict[str, list[Timing]] = {tool: [] for tool in (OURS, OPENNMT, EOLE)}
+    for seed in range(1, rounds + 1):
+        for tool, own in timings.items():
+            own.append(time_once(tool, options | {"seed": seed}, folder))
+    speeds = {tool: [each.tokens_per_second for each in own] for tool, own in timings.items()}
+    memory = {tool: [each.peak_megabytes for each in own] for tool, own in timings.items()}
+    best_peer = max((OPENNMT, EOLE), key=lambda tool: statistics.median(speeds[tool]))
+    limit = best_rate(gpu) / operations_per_target_token(options)
+    for tool, own in timings.items():
+        yield {
+            "Workload": name,
+            "Tool": tool,
+            "Tokens/s": speeds[tool],
+            "Ratio": ratios(speeds[tool], speeds[best_peer]),
+            "Share of the matrix rate": [speed / limit for speed in speeds[tool]],
+            "Peak MB": memory[tool],
+            "Share of the peer's memory": ratios(memory[tool], memory[best_peer]),
+            "Accuracy": [each.accuracy for each in own],
+        }
+
+
+def main(words: Sequence[str] | None = None) -> None:
+    parser = new_parser(__doc__)
     parser.add_argument("--src", required=True)
     parser.add_argument("--tgt", required=True)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=["small-transformer", "small-lstm"])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--gpu", action="store_true", help="on the first GPU, in fp16")
-    arguments = parser.parse_args()
-
-    print("| Workload | Tokens/s, ours / peer | Ratio (range) | Peak MB, ours / peer | Accuracy, ours / peer |")
-    print("|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        corpus = clean_copy(arguments.src, arguments.tgt, folder, most_tokens=40)
-        for workload in arguments.workloads:
-            config = write_config(WORKLOADS[workload], corpus, folder, arguments.gpu)
-            run(OURS, "onmt_build_vocab", ["-config", config, "-cache_dir", folder])
-            rounds = [[time_once(tool, config, n + 1) for tool in (OURS, OPENNMT)] for n in range(arguments.rounds)]
-            ratios = [ours.tokens_per_second / peer.tokens_per_second for ours, peer in rounds]
-            speed, memory, accuracy = (
-                " / ".join(f"{statistics.median(getattr(r[i], field.name) for r in rounds):,.0f}" for i in (0, 1))
-                for field in dataclasses.fields(Timing)
-            )
-            ratio = f"{statistics.median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
-            print(f"| {workload} | {speed} | {ratio} | {memory} | {accuracy} |", flush=True)
+    given = parser.parse_args(words)
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        corpus = clean_copy(given.src, given.tgt, folder, most_tokens=40)
+        report(
+            (row for each in given.workloads for row in measure(each, corpus, folder, given.rounds, given.gpu)), given
+        )
 
 
 if __name__ == "__main__":

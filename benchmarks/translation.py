@@ -1,58 +1,88 @@
-"""Times `onmt_translate` beside the real OpenNMT-py's on one checkpoint, in turns, and prints the ratios.
+"""Times `onmt_translate` beside the real OpenNMT-py and CTranslate2 on the same checkpoints, in turns.
 
     python -m benchmarks.translation --model model.pt --src test.fr --ref test.en
 
 All get the same tokens, a beam of 5 and the same length limit. Start-up, the time for one line, is taken off.
 """
 
-import argparse
+import functools
 import statistics
 import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import onmt
-from benchmarks.workloads import OPENNMT, OURS, run
+from benchmarks.commands import CTRANSLATE2, OPENNMT, OURS, ROOT, Finished, run
+from benchmarks.reporting import Row, new_parser, ratios, report
+from onmt.checkpoint.storage import load_checkpoint
+from onmt.config.export import ctranslate2_obstacles
 from onmt.evaluation import Scorer
 from onmt.files import read_lines, write_lines
 
-ENGINES = {
-    OPENNMT: (OPENNMT, ["-self_attn_type", "scaled-dot"]),
-    OURS: (OURS, ["-transforms"]),
-    f"{OURS}, CTranslate2 int8": (OURS, ["-transforms", "-engine", "ctranslate2", "-quantization", "int8"]),
-}
+
+def _engines(model: Path, folder: Path, output: Path) -> dict[str, Callable[[Path], Finished]]:
+    def command(tool: str, own_words: list[str], source: Path) -> Finished:
+        words = ["-model", model, "-src", source, "-output", output, "-max_length", 100, "-max_length_ratio", 0]
+        return run(tool, "onmt_translate", [*words, *own_words])
+
+    def library(precision: str, source: Path) -> Finished:
+        script = ROOT / "benchmarks/ctranslate2_peer.py"
+        return run(CTRANSLATE2, "python", [script, folder / "exported", source, output, precision])
+
+    engines: dict[str, Callable[[Path], Finished]] = {
+        OPENNMT: functools.partial(command, OPENNMT, ["-self_attn_type", "scaled-dot"]),
+        OURS: functools.partial(command, OURS, ["-transforms"]),
+    }
+    if ctranslate2_obstacles(load_checkpoint(model).build_model().options):
+        return engines
+    run(OURS, "onmt_release_model", ["-m", model, "-o", folder / "exported", "--format", "ctranslate2"])
+    in_int8 = ["-transforms", "-engine", "ctranslate2", "-quantization", "int8"]
+    return engines | {
+        f"{OURS}, int8": functools.partial(command, OURS, in_int8),
+        CTRANSLATE2: functools.partial(library, "float32"),
+        f"{CTRANSLATE2}, int8": functools.partial(library, "int8"),
+    }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name in ("--model", "--src", "--ref"):
-        parser.add_argument(name, required=True)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--tokenize", default="none", help="sacreBLEU's tokeniser")
-    arguments = parser.parse_args()
-
-    translator = onmt.Translator.load(arguments.model)
-    lines = [" ".join(source.tokens) for source in translator.read_all(list(read_lines(arguments.src)))]
-    seconds: dict[str, list[float]] = {name: [] for name in ENGINES}
-    outputs = {}
+def measure(model: Path, source: str, scorer: Scorer, rounds: int) -> Iterator[Row]:
+    translator = onmt.Translator.load(model)
+    lines = [" ".join(each.tokens) for each in translator.read_all(list(read_lines(source)))]
     with tempfile.TemporaryDirectory() as folder:
         one, every, output = (Path(folder, name) for name in ("one", "every", "output"))
         write_lines(one, lines[:1])
         write_lines(every, lines)
-        for _ in range(arguments.rounds):
-            for name, (tool, own_words) in ENGINES.items():
-                words = ["-model", arguments.model, "-output", output, "-max_length", 100, "-max_length_ratio", 0]
-                start_up, whole = (run(tool, "onmt_translate", [*words, "-src", f, *own_words]) for f in (one, every))
-                seconds[name].append(whole.seconds - start_up.seconds)
+        engines, outputs = _engines(model, Path(folder), output), {}
+        starts, wholes = ({name: list[Finished]() for name in engines} for _ in range(2))
+        for _ in range(rounds):
+            for name, translate in engines.items():
+                starts[name].append(translate(one))
+                wholes[name].append(translate(every))
                 outputs[name] = [translator.target_pipeline.undo(line.split(" ")) for line in read_lines(output)]
+    start_up = {name: statistics.median(each.seconds for each in own) for name, own in starts.items()}
+    seconds = {name: [each.seconds - start_up[name] for each in own] for name, own in wholes.items()}
+    for name in engines:
+        yield {
+            "Model": model.name,
+            "Engine": name,
+            "Seconds": seconds[name],
+            "Ratio": ratios(seconds[OPENNMT], seconds[name]),
+            "Start-up": start_up[name],
+            "Peak MB": [each.peak_megabytes for each in wholes[name]],
+            "BLEU": scorer.score(outputs[name])["BLEU"],
+            "Equal lines, %": 100 * statistics.mean(map(str.__eq__, outputs[name], outputs[OPENNMT])),
+        }
 
-    scorer = Scorer(["BLEU"], [list(read_lines(arguments.ref))], tokenize=arguments.tokenize)
-    print("| Engine | Seconds | Ratio (range) | BLEU | Lines equal to the peer's |\n|---|---|---|---|---|")
-    for name, own in seconds.items():
-        ratios = [peer / each for peer, each in zip(seconds[OPENNMT], own, strict=True)]
-        ratio = f"{statistics.median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
-        equal = statistics.mean(a == b for a, b in zip(outputs[name], outputs[OPENNMT], strict=True))
-        bleu = scorer.score(outputs[name])["BLEU"]
-        print(f"| {name} | {statistics.median(own):.1f} | {ratio} | {bleu:.1f} | {equal:.1%} |")
+
+def main(words: Sequence[str] | None = None) -> None:
+    parser = new_parser(__doc__)
+    parser.add_argument("--model", required=True, nargs="+", type=Path)
+    parser.add_argument("--src", required=True)
+    parser.add_argument("--ref", required=True)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--tokenize", default="none", help="sacreBLEU's tokeniser")
+    given = parser.parse_args(words)
+    scorer = Scorer(["BLEU"], [list(read_lines(given.ref))], tokenize=given.tokenize)
+    report((row for model in given.model for row in measure(model, given.src, scorer, given.rounds)), given)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,11 @@
 """The models and corpora that the benchmarks use, in options that OpenNMT-py knows too."""
 
 import dataclasses
-import os
-import subprocess
-import sys
-import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from onmt.data.transforms import split_tokens
 from onmt.files import read_aligned, write_lines
-
-PEERS = Path(os.environ.get("ONMT_PEERS", Path(__file__).resolve().parents[1] / ".venv-peers"))
-OURS, OPENNMT = "onmt-semantic", "OpenNMT-py"
 
 _TRANSFORMER = {
     "encoder_type": "transformer",
@@ -49,7 +41,7 @@ WORKLOADS = {
 }
 
 
-def clean_copy(source: str, target: str, folder: Path, most_tokens: int) -> dict[str, str]:
+def clean_copy(source: str, target: str, folder: Path, most_tokens: int = 100) -> dict[str, str]:
     """Both sides get the same lower-cased pairs, without the double spaces that stop OpenNMT-py."""
     pairs = ([split_tokens(line.lower()) for line in pair] for pair in read_aligned(source, target))
     kept = [[" ".join(side) for side in pair] for pair in pairs if all(0 < len(s) <= most_tokens for s in pair)]
@@ -57,25 +49,3 @@ def clean_copy(source: str, target: str, folder: Path, most_tokens: int) -> dict
     for side, path in enumerate(paths.values()):
         write_lines(path, (pair[side] for pair in kept))
     return paths
-
-
-@dataclasses.dataclass(frozen=True)
-class Finished:
-    log: str
-    seconds: float
-    peak_megabytes: float
-
-
-def run(tool: str, command: str, words: Sequence[object]) -> Finished:
-    """Runs one of a tool's own commands, as a user would."""
-    folder = Path(sys.executable).parent if tool == OURS else PEERS / "bin"
-    environment = os.environ | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
-    started = time.perf_counter()
-    arguments = [str(folder / command), *map(str, words)]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment) as process:
-        assert process.stdout
-        log = process.stdout.read().decode()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{tool}: {command} failed:\n{log[-3000:]}")
-    return Finished(log, time.perf_counter() - started, usage.ru_maxrss / 1024)

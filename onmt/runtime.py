@@ -3,8 +3,10 @@
 import contextlib
 import ctypes
 import logging
+import os
 import platform
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import torch
@@ -37,6 +39,7 @@ def choose_device(device: str | None, gpu: int | None) -> torch.device:
             "Use `-device cpu`."
         )
     torch.cuda.set_device(gpu or 0)
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape, and few batches share one
     return torch.device("cuda", gpu or 0)
 
 
@@ -86,9 +89,28 @@ def within_memory(work: Callable[[Sequence[Item]], list[Result]], items: Sequenc
     return within_memory(work, items[: len(items) // 2]) + within_memory(work, items[len(items) // 2 :])
 
 
+def side_by_side(work: Callable[[Item], Result], items: Sequence[Item], most_at_once: int) -> list[Result]:
+    """`map` in threads that share out torch's cores, which small operations use better apart than together."""
+    cores = torch.get_num_threads()
+    if (workers := min(most_at_once, len(items), cores)) < 2:
+        return list(map(work, items))
+
+    def take_share() -> None:
+        torch.get_num_threads()  # a thread's first call copies the process's setting, and would undo the next
+        torch.set_num_threads(cores // workers)
+
+    try:
+        with ThreadPoolExecutor(workers, initializer=take_share) as pool:
+            return list(pool.map(work, items))
+    finally:
+        torch.set_num_threads(cores)
+
+
 def keep_freed_memory() -> None:
     """Stops glibc from returning large blocks to the kernel, which would zero them again at each step."""
     if platform.libc_ver()[0] == "glibc":
+        # Huge pages make new memory six times cheaper. Torch reads this at its first large tensor.
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

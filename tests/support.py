@@ -20,6 +20,16 @@ TRANSFORMER = {
 }
 LSTM = {"encoder_type": "brnn", "decoder_type": "rnn", "layers": 2, "hidden_size": 32, "word_vec_size": 32}
 ARCHITECTURES = {"transformer": TRANSFORMER, "lstm": LSTM}
+MODELS = {
+    "lstm": LSTM | {"encoder_type": "rnn"},
+    "bahdanau": LSTM
+    | {"global_attention": "mlp", "attention_size": 10, "bridge": True, "src_bos": True, "src_eos": True},
+    "gru": LSTM | {"rnn_type": "GRU", "global_attention": "dot", "input_feed": False, "position_encoding": True},
+    "impact": LSTM | {"chain_directions": True, "embeddings_to_second_layer": True, "batch_norm_decay": 0.8},
+    "transformer": TRANSFORMER,
+    "post-norm": TRANSFORMER | {"norm_position": "post", "max_relative_positions": 2},
+    "rotary": TRANSFORMER | {"max_relative_positions": -1, "word_vec_size": 12, "share_decoder_embeddings": True},
+}
 
 
 def sample_lines(name, count=None):
@@ -91,6 +101,12 @@ def tiny_model(architecture, words=23, tables=None, dtype=None, **options):
     with random_stream(0):
         model_options, init = ModelOptions.parse(architecture | options), InitOptions(param_init=0.4)
         return build_model(model_options, init, Vocabs(vocab, vocab), {}, tables or {}).to(dtype or torch.float64)
+
+
+def gradients(module):
+    found = {name: p.grad.clone() for name, p in module.named_parameters() if p.grad is not None}
+    module.zero_grad()
+    return found
 
 
 # Sentences of unequal lengths, one-token ones on each side, a repeated word, and two equal targets.

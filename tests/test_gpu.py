@@ -4,7 +4,9 @@ import pytest
 import torch
 
 import onmt
-from tests.support import ARCHITECTURES, sample_lines, tiny_config
+from onmt.losses import Loss, LossCompute, LossOptions
+from onmt.training.update import Updater
+from tests.support import ARCHITECTURES, EXAMPLES, MODELS, gradients, sample_lines, tiny_config, tiny_model
 from tests.training.runs import EVERY_LOSS, records, weights
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
@@ -18,13 +20,86 @@ EXACT = {
 }
 
 
-@each_architecture
+@pytest.fixture(autouse=True)
+def without_tf32(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+
+
+@pytest.mark.parametrize("architecture", MODELS.values(), ids=MODELS)
 def test_updates_equal_the_cpus(tmp_path, architecture):
-    cpu, gpu = (
-        weights(onmt.train(tiny_config(tmp_path / device, ARCHITECTURES[architecture], **EXACT), device=device))
-        for device in ("cpu", "cuda")
+    runs = {"cpu": {"device": "cpu"}, "graphs": {"device": "cuda"}, "direct": {"device": "cuda", "cuda_graphs": False}}
+    cpu, graphs, direct = (
+        weights(onmt.train(tiny_config(tmp_path / name, architecture, **EXACT, **own))) for name, own in runs.items()
     )
-    torch.testing.assert_close(gpu, cpu, atol=1e-3, rtol=0)  # cuDNN may use TF32
+    torch.testing.assert_close(graphs, cpu, atol=1e-4, rtol=0)
+    torch.testing.assert_close(direct, cpu, atol=1e-4, rtol=0)
+
+
+@each_architecture
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"accum_count": 3, "share_decoder_embeddings": True, "batch_type": "tokens", "batch_size": 100},
+        {"losses": {"sentence_matching": {"pressure": 0.5}}, "pressure_every": 2},
+        {"losses": {}, "freeze_encoder": True},
+    ],
+    ids=["accumulated", "pressure", "frozen"],
+)
+def test_graphs_change_no_update(tmp_path, architecture, options):
+    config = tiny_config(tmp_path, ARCHITECTURES[architecture], **EXACT | options, device="cuda")
+    replayed, direct = (
+        weights(onmt.train(config, cuda_graphs=flag, save_model=tmp_path / str(flag))) for flag in (True, False)
+    )
+    torch.testing.assert_close(replayed, direct, atol=1e-4, rtol=0)
+
+
+class TwoPasses(Loss):
+    def forward(self, run):
+        return run.decoder_states.sin().sum() + run.again().decoder_states.square().sum()
+
+
+def two_passes(architecture, use_graphs, dropout):
+    model = tiny_model(ARCHITECTURES[architecture], dtype=torch.float32).cuda()
+    model.set_dropout(dropout=dropout, attention_dropout=dropout)
+    compute = LossCompute(model, {"two": TwoPasses(LossOptions(), None)}, use_graphs=use_graphs)
+
+    def term_and_gradients(examples, seed):
+        return compute(model.collator.batch(examples), {"two": 1}, seed=seed)["two"], gradients(model)
+
+    return model, term_and_gradients
+
+
+@each_architecture
+def test_a_second_pass_leaves_the_first_ones_graph_alone(architecture):
+    (_, replayed), (_, direct) = (two_passes(architecture, flag, dropout=0) for flag in (True, False))
+    for examples in (EXAMPLES, EXAMPLES[:2], EXAMPLES * 9, EXAMPLES[::-1]):
+        torch.testing.assert_close(replayed(examples, 0), direct(examples, 0), atol=2e-2, rtol=1e-3)
+
+
+@each_architecture
+def test_a_graphs_dropout_follows_the_seed_and_the_rate(architecture):
+    model, run = two_passes(architecture, True, dropout=0.3)
+    first, other, again = (run(EXAMPLES, seed)[0] for seed in (1, 2, 1))
+    assert first == again != other
+    model.set_dropout(dropout=0, attention_dropout=0)
+    assert run(EXAMPLES, 1)[0] == run(EXAMPLES, 2)[0]
+
+
+@each_architecture
+def test_gradients_are_made_without_waiting_for_the_gpu(tmp_path, monkeypatch, architecture):
+    accumulate, calls = Updater.accumulate, []
+
+    def forbidding_waits(*arguments):
+        calls.append(arguments)
+        torch.cuda.set_sync_debug_mode("error" if len(calls) > 6 else "default")
+        try:
+            return accumulate(*arguments)
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+
+    monkeypatch.setattr(Updater, "accumulate", forbidding_waits)
+    onmt.train(tiny_config(tmp_path, ARCHITECTURES[architecture], losses=EVERY_LOSS, device="cuda"))
+    assert len(calls) > 8
 
 
 @each_architecture

@@ -20,7 +20,7 @@ class ObjectiveOptions(Options):
         0, "Log each loss's guiding pressure every this many steps. Default: 50 if a loss has `pressure`.", ge=0
     )
     loss_chunk_size: int | None = option(
-        None, "Target tokens whose logits are held at once. Default: 384 on a CPU, 2,048 on a GPU.", ge=1
+        None, "Target tokens whose logits are held at once. Default: 384 on a CPU, 4,096 on a GPU.", ge=1
     )
 
 
@@ -99,6 +99,7 @@ class DeviceOptions(Options):
 
     device: Device | None = option(None, "Default: `cuda` if `gpu_ranks` is set, otherwise `cpu`.")
     model_dtype: Literal["fp32", "fp16", "bf16"] = option("fp32", "Precision of products. Weights stay fp32.")
+    cuda_graphs: bool = option(True, "Record each shape of batch once and replay it, which is several times faster.")
     world_size: int = option(1, "Processes on all machines together. `torchrun` sets this itself.", ge=0)
     gpu_ranks: list[int] = option([], "The ranks of this machine's processes, one for each GPU.")
     master_ip: str = option("localhost", "The machine of rank 0.")

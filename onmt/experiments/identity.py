@@ -15,7 +15,7 @@ from onmt.losses import LossOptions
 _WITHOUT_BEARING = """
     save_model save_data cache_dir overwrite overwrite_checkpoints save_checkpoint_steps keep_checkpoint
     log_file report_every tensorboard tensorboard_log_dir dump_preds num_workers n_sample seed
-    device gpu gpu_ranks master_ip master_port timeout
+    cuda_graphs device gpu gpu_ranks master_ip master_port timeout
     """.split()  # noqa: SIM905
 _FILES = """
     src_embeddings tgt_embeddings both_embeddings pre_word_vecs_enc pre_word_vecs_dec src_contextual_model

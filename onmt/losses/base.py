@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import pydantic
-import torch
 from torch import Tensor, nn
 
 from onmt.config.base import Options, option
@@ -14,8 +13,7 @@ from onmt.data.batch import Batch
 from onmt.data.prepare import TrainingData
 from onmt.data.vocab import Vocabs
 from onmt.model_builder import HeadSizes
-from onmt.models.model import Model
-from onmt.runtime import autocast, full_precision
+from onmt.models.passes import Pass, Passes
 
 
 class LossOptions(Options):
@@ -48,13 +46,12 @@ class LossSetup:
 class ForwardPass:
     """One pass of the model over a batch, under teacher forcing. States are packed, and in full precision."""
 
-    def __init__(self, model: Model, batch: Batch, dtype: torch.dtype, cutoff: float = 0) -> None:
-        self.model, self.batch, self.dtype = model, batch, dtype
+    def __init__(self, passes: Passes, batch: Batch, cutoff: float = 0, first: "ForwardPass | None" = None) -> None:
+        self._passes, self.model, self.batch = passes, passes.model, batch
         self.source, self.target = batch.source.layout, batch.target.layout
-        with autocast(model.device, dtype):
-            output = model(batch, cutoff)
-        self.encoder_states = full_precision(output.encoder_states)  # [source tokens, H]
-        self.decoder_states = full_precision(output.decoder_states)  # [target tokens, H]
+        self._all: list[Pass] = first._all if first else []
+        self._all.append(passes(batch, cutoff, len(self._all)))
+        self.encoder_states, self.decoder_states = self._all[-1].states  # [source tokens, H], [target tokens, H]
 
     @property
     def target_table(self) -> Tensor:
@@ -67,7 +64,12 @@ class ForwardPass:
 
     def again(self, cutoff: float = 0) -> "ForwardPass":
         """Another pass with other dropout, and with whole token embeddings zeroed at the rate `cutoff`."""
-        return ForwardPass(self.model, self.batch, self.dtype, cutoff)
+        return ForwardPass(self._passes, self.batch, cutoff, self)
+
+    def finish(self) -> None:
+        """Carries the states' gradients on to the weights, for this pass and all that `again` made."""
+        while self._all:
+            self._all.pop().backward()
 
 
 class PerChunk:

@@ -14,6 +14,7 @@ from onmt.files import derive_seed
 from onmt.losses.base import ForwardPass, Loss, PerChunk
 from onmt.losses.chunk import Chunk
 from onmt.models.model import Model
+from onmt.models.passes import Passes
 from onmt.runtime import random_stream
 
 # Beside the losses' names in the totals.
@@ -30,9 +31,11 @@ class LossCompute:
         losses: Mapping[str, Loss],
         dtype: torch.dtype = torch.float32,
         chunk_size: int | None = None,
+        use_graphs: bool = False,
     ) -> None:
         self.model, self.losses, self.dtype = model, nn.ModuleDict(losses), dtype
-        self.chunk_size = chunk_size or (384 if model.device.type == "cpu" else 2048)
+        self.chunk_size = chunk_size or (384 if model.device.type == "cpu" else 4096)
+        self.passes = Passes(model, dtype, use_graphs)
 
     def __call__(self, batch: Batch, weights: Mapping[str, float], scale: float = 1, seed: int = 0) -> Totals:
         """Each term's unweighted sum. Unless gradients are off, adds those of `scale · Σ weight · term`.
@@ -41,7 +44,7 @@ class LossCompute:
         """
         device = self.model.device
         with random_stream(seed, device):
-            run = ForwardPass(self.model, batch, self.dtype)
+            run = ForwardPass(self.passes, batch)
         factors = {name: scale * weight for name, weight in weights.items() if weight}
         whole: Totals = {}
         chunked: dict[str, PerChunk] = {}
@@ -61,6 +64,7 @@ class LossCompute:
         roots += [(term, torch.full_like(term, factors[name])) for name, term in whole.items()]
         if roots := [(root, gradient) for root, gradient in roots if root.requires_grad]:
             torch.autograd.backward([root for root, _ in roots], [gradient for _, gradient in roots])
+        run.finish()
         return totals | {name: term.detach() for name, term in whole.items()}
 
     def _over_chunks(
@@ -83,7 +87,7 @@ class LossCompute:
                 for name, each in terms.items()
             }
             if weighted := [factors[name] * value for name, value in values.items() if value.requires_grad]:
-                # A term may also lean on the pass's own graph, which the next chunk needs again.
+                # A term may also lean on work done for the whole batch, which the next chunk needs again.
                 torch.stack(weighted).sum().backward(retain_graph=True)
                 for each, layer in outputs.items():
                     layer.add_gradient(tokens, chunks[each].logit_gradient())

@@ -17,16 +17,6 @@ class Arrangement(Protocol):
     def pack_heads(self, padded: Tensor) -> Tensor: ...
 
 
-class EqualGroups(NamedTuple):
-    groups: int
-
-    def pad_heads(self, packed: Tensor, heads: int) -> Tensor:
-        return packed.view(self.groups, -1, heads, packed.size(1) // heads).transpose(1, 2)
-
-    def pack_heads(self, padded: Tensor) -> Tensor:
-        return padded.transpose(1, 2).reshape(-1, padded.size(1) * padded.size(3))
-
-
 class Memory(NamedTuple):
     keys: Tensor  # [B, heads, S, H / heads]
     values: Tensor

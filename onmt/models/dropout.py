@@ -23,15 +23,19 @@ class _ReluDropout(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:
-        mask, ctx.factor = _keep_mask(x, rate)
-        torch.addcmul(x.new_zeros(()), x, mask, value=ctx.factor, out=x).relu_()
+        ctx.factor = 1
+        if rate:
+            mask, ctx.factor = _keep_mask(x, rate)
+            torch.addcmul(x.new_zeros(()), x, mask, value=ctx.factor, out=x)
+        x.relu_()
         ctx.mark_dirty(x)
         ctx.save_for_backward(x)
         return x
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return torch.ops.aten.threshold_backward(gradient, ctx.saved_tensors[0], 0).mul_(ctx.factor), None
+        is_kept = ctx.saved_tensors[0].sign()  # ReLU's own gradient branches on each element, at five times the cost
+        return torch.addcmul(is_kept.new_zeros(()), gradient, is_kept, value=ctx.factor, out=is_kept), None
 
 
 class Dropout(nn.Module):
@@ -55,4 +59,4 @@ class Dropout(nn.Module):
 
     def after_relu(self, x: Tensor) -> Tensor:
         """dropout(relu(x)), which overwrites `x`."""
-        return _ReluDropout.apply(x, self.rate) if self.active_rate and x.is_cpu else self(x.relu_())
+        return _ReluDropout.apply(x, self.active_rate) if x.is_cpu and x.requires_grad else self(x.relu_())

@@ -1,6 +1,6 @@
 """An encoder, a decoder and the output layer."""
 
-import dataclasses
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -16,8 +16,7 @@ from onmt.models.transformer import TransformerDecoder, TransformerEncoder
 from onmt.runtime import autocast
 
 
-@dataclasses.dataclass(frozen=True)
-class ModelOutput:
+class ModelOutput(NamedTuple):
     encoder_states: Tensor  # [source tokens, H]
     decoder_states: Tensor  # [target tokens, H]
 
@@ -33,6 +32,7 @@ class Model(nn.Module):
         super().__init__()
         self.options, self.vocabs = options, vocabs
         self.encoder, self.decoder = encoder, decoder
+        self.dropout_rates: dict[str, float] = {}
         self.generator = Linear(options.width, len(vocabs.tgt))
         if options.share_decoder_embeddings:
             self.generator.weight = decoder.embeddings.table
@@ -61,6 +61,9 @@ class Model(nn.Module):
 
     def set_dropout(self, **rates: float) -> None:
         """By the option's name: `dropout` and `attention_dropout`."""
+        if rates == self.dropout_rates:
+            return
+        self.dropout_rates = rates
         for module in self.modules():
             if isinstance(module, Dropout):
                 module.rate = rates[module.option]

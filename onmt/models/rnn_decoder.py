@@ -12,7 +12,7 @@ from onmt.models.embeddings import Embeddings
 from onmt.models.interfaces import Encoded
 from onmt.models.products import Linear, Product, stepwise
 from onmt.models.recurrence import CellWeights, TimeOrder, cell
-from onmt.runtime import full_precision
+from onmt.runtime import product_dtype
 
 
 class GlobalAttention(nn.Module):
@@ -31,21 +31,22 @@ class GlobalAttention(nn.Module):
     def memory(self, encoded: Encoded) -> list[Tensor]:
         """Keys, values [B, S, ·] and the padding's bias [B, 1, S]."""
         layout = encoded.layout
-        keys = values = layout.pad(encoded.states)
+        states = encoded.states.to(product_dtype(encoded.states))  # once, and not at each step
+        keys = values = layout.pad(states)
         if self.kind == "general":  # (W·q)·k = q·(Wᵀ·k): one product in place of one for each step
-            keys = layout.pad(encoded.states @ self.linear_in.weight)
+            keys = layout.pad(states @ self.linear_in.weight)
         elif self.kind == "mlp":
-            keys = layout.pad(self.linear_context(encoded.states))
-        return [keys, values, layout.padding_bias[:, None]]
+            keys = layout.pad(self.linear_context(states))
+        return [keys, values, layout.padding_bias[:, None].to(states.dtype)]
 
     def forward(self, hidden: Tensor, memory: list[Tensor], products: "_Products") -> tuple[Tensor, Tensor]:
         keys, values, bias = memory
         queries = products.query(hidden).view(len(keys), -1, keys.size(2))  # [B, rows of a sentence, ·]
         if self.kind == "mlp":
-            scores = self.v((queries[:, :, None] + keys[:, None]).tanh()).squeeze(3)
+            scores = self.v((queries[:, :, None] + keys[:, None]).tanh()).squeeze(3) + bias
         else:
-            scores = queries @ keys.transpose(1, 2)
-        weights = (scores + bias).softmax(2)
+            scores = torch.baddbmm(bias, queries, keys.transpose(1, 2))
+        weights = scores.softmax(2, dtype=scores.dtype)  # naming the type keeps autocast from changing it
         output = products.output(torch.cat([(weights @ values).view_as(hidden), hidden], 1))
         return output if self.kind == "mlp" else output.tanh(), weights.flatten(0, 1)
 
@@ -141,7 +142,7 @@ class RnnState:
         output = self.layers[-1][0]
         if decoder.attn is not None:
             output, weights = decoder.attn(output, self.memory, products)
-        self.output = decoder.dropout(full_precision(output))
+        self.output = decoder.dropout(output)
         return self.output, weights
 
     def step(self, ids: Tensor, with_attention: bool) -> tuple[Tensor, Tensor | None]:

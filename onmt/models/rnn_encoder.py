@@ -5,7 +5,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from onmt.config.model import ModelOptions
-from onmt.data.batch import Layout, Packed
+from onmt.data.batch import Layout, Packed, take_rows
+from onmt.data.grid import Grid
 from onmt.models.dropout import Dropout
 from onmt.models.embeddings import Embeddings
 from onmt.models.interfaces import Encoded
@@ -58,11 +59,12 @@ class RnnEncoder(nn.Module):
 
     def forward(self, source: Packed, cutoff: float = 0) -> Encoded:
         embedded = self.embeddings(source, cutoff)
-        is_plain = not (self.options.chain_directions or self.to_second_layer)
+        is_plain = not (self.options.chain_directions or self.to_second_layer or isinstance(source.layout, Grid))
         run = self.run_fused if embedded.is_cuda and is_plain else self.run_stepwise
         states, final = run(embedded, source.layout)
         if self.bridge:
             final = tuple(self._bridged(layer, part) for layer, part in zip(self.bridge, final, strict=True))
+        states = full_precision(states)
         return Encoded(states if self.batch_norm is None else self.batch_norm(states), source.layout, final)
 
     def _bridged(self, layer: nn.Module, part: Tensor) -> Tensor:
@@ -94,7 +96,7 @@ class RnnEncoder(nn.Module):
                 if layer == 1 and self.to_second_layer:
                     from_input = from_input + self.to_second_layer[direction](order.by_step(embedded))
                 first = states[-1] if self.options.chain_directions else zeros
-                output, final = _recur(from_input.split(order.sizes), weights, first)
+                output, final = _recur(from_input, order, weights, first)
                 outputs.append(order.by_sentence(output))
                 states.append(final)
             x = torch.cat(outputs, 1)
@@ -102,13 +104,12 @@ class RnnEncoder(nn.Module):
         return x, tuple(torch.stack(parts)[:, orders[0].rank] for parts in zip(*finals, strict=True))
 
 
-def _recur(steps: tuple[Tensor, ...], weights: CellWeights, state: CellState) -> tuple[Tensor, CellState]:
-    from_state = stepwise(weights.weight_hh, weights.bias_hh)
-    outputs, finished = [], []
-    for from_input in steps:
-        if (running := len(from_input)) < len(state[0]):
-            finished.append(tuple(part[running:] for part in state))
-            state = tuple(part[:running] for part in state)
-        state = cell(from_input, from_state(state[0]), state)
-        outputs.append(state[0])
-    return torch.cat(outputs), tuple(torch.cat(parts) for parts in zip(state, *reversed(finished), strict=True))
+def _recur(from_input: Tensor, order: TimeOrder, weights: CellWeights, state: CellState) -> tuple[Tensor, CellState]:
+    from_state, states = stepwise(weights.weight_hh, weights.bias_hh), []
+    for step in from_input.split(order.sizes):
+        if len(step) < len(state[0]):
+            state = tuple(part[: len(step)] for part in state)
+        state = cell(step, from_state(state[0]), state)
+        states.append(state)
+    parts = [torch.cat(each) for each in zip(*states, strict=True)]
+    return parts[0], tuple(take_rows(part, order.last) for part in parts)

@@ -7,11 +7,13 @@ from torch import Tensor, nn
 
 from onmt.config.model import ModelOptions
 from onmt.data.batch import Layout, Packed
-from onmt.models.attention import Arrangement, EqualGroups, Memory, MultiHeadAttention
+from onmt.data.grid import EqualGroups
+from onmt.models.attention import Arrangement, Memory, MultiHeadAttention
 from onmt.models.dropout import Dropout
 from onmt.models.embeddings import Embeddings
 from onmt.models.interfaces import Encoded
 from onmt.models.products import Linear
+from onmt.runtime import product_dtype
 
 
 def _norm(options: ModelOptions) -> nn.Module:
@@ -35,7 +37,7 @@ class _Residual(nn.Module):
         self.dropout = Dropout()
 
     def enter(self, norm: nn.Module, x: Tensor) -> Tensor:
-        return norm(x) if self.norm_first else x
+        return (norm(x) if self.norm_first else x).to(product_dtype(x))  # once, for all the products that take it
 
     def leave(self, norm: nn.Module, x: Tensor, change: Tensor) -> Tensor:
         x = x + self.dropout(change)

@@ -15,7 +15,9 @@ _ADAM_RMS = 0.2  # of a typical Adam update, so that one learning rate serves bo
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
-    """Newton-Schulz iterations on [count, rows, columns], with rows ≤ columns: singular values go to about 1."""
+    """Newton-Schulz iterations on [count, rows, columns]: singular values go to about 1."""
+    if matrices.size(1) > matrices.size(2):  # the smaller Gram matrix is cheaper
+        return orthogonalise(matrices.mT).mT
     linear, cubic, quintic = _COEFFICIENTS
     x = matrices / torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True).clamp_min(1e-12)
     x = x.bfloat16() if x.is_cuda else x
@@ -39,12 +41,11 @@ class Muon(torch.optim.Optimizer):
             if matrix.grad is not None:
                 if "momentum_buffer" not in (state := self.state[matrix]):
                     state["momentum_buffer"] = torch.zeros_like(matrix)
-                momentum = state["momentum_buffer"].lerp_(matrix.grad, 1 - group["momentum"])
-                direction = matrix.grad.lerp_(momentum, group["momentum"])  # Nesterov's
-                pair = (matrix, direction) if len(matrix) <= matrix.size(1) else (matrix.t(), direction.t())
-                by_shape[pair[0].shape].append(pair)
-        for (_, columns), pairs in by_shape.items():
-            updates = orthogonalise(torch.stack([direction for _, direction in pairs]))
-            for (matrix, _), update in zip(pairs, updates, strict=True):
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.add_(update, alpha=-group["lr"] * _ADAM_RMS * columns**0.5)
+                by_shape[matrix.shape].append((matrix, matrix.grad, state["momentum_buffer"]))
+        for shape, members in by_shape.items():
+            matrices, gradients, momenta = (list(each) for each in zip(*members, strict=True))
+            torch._foreach_lerp_(momenta, gradients, 1 - group["momentum"])
+            torch._foreach_lerp_(gradients, momenta, group["momentum"])  # Nesterov's
+            updates = orthogonalise(torch.stack(gradients)).contiguous().to(matrices[0].dtype)
+            torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_add_(matrices, updates.unbind(), alpha=-group["lr"] * _ADAM_RMS * max(shape) ** 0.5)

@@ -33,7 +33,7 @@ def _leaving_no_trace(updater: Updater) -> Iterator[None]:
 
 def _gradients(updater: Updater, name: str, examples: Sequence[Example], seed: int, of: nn.Module) -> list[Tensor]:
     updater.accumulate([examples], {name: 1.0}, sum(len(target) + 1 for _, target in examples), seed)
-    return [torch.zeros_like(p) if p.grad is None else p.grad for p in of.parameters() if p.requires_grad]
+    return [torch.zeros_like(p) if p.grad is None else p.grad.clone() for p in of.parameters() if p.requires_grad]
 
 
 def refuse_losses_without_gradient(updater: Updater, examples: Sequence[Example]) -> None:

@@ -55,7 +55,7 @@ def set_up(
     freeze(model, config.init, config.embeddings)
     losses = build_losses(LossSetup(head_sizes(model), model.vocabs, config, data), config.run.seed)
     dtype = compute_dtype(config.devices.model_dtype, device)
-    compute = LossCompute(model.to(device), losses, dtype, config.objective.loss_chunk_size)
+    compute = LossCompute(model.to(device), losses, dtype, config.objective.loss_chunk_size, config.devices.cuda_graphs)
     compute.losses.to(device)
     ranks.copy_from_first([*model.parameters(), *compute.losses.parameters()])
     _describe(compute)

@@ -62,6 +62,10 @@ class Updater:
             with contextlib.suppress(torch.OutOfMemoryError):
                 parts = [part for batch in batches for part in chunks(batch, most)]
                 return self._run(parts, weights, self.loss_scale / count, seed)
+            if self.compute.passes.graphs:
+                logger.warning("Out of GPU memory: going on without CUDA graphs, which keep memory to themselves.")
+                self.compute.passes.graphs = None
+                continue
             if most == 1:
                 raise UserError("Out of GPU memory on a single pair. Use filtertoolong, or a smaller model.")
             most = math.ceil(most / 2)

@@ -34,6 +34,8 @@ def refuse_unsupported_search(options: SearchOptions) -> None:
 
 
 class CTranslate2Engine:
+    batches_at_once = 1  # it has workers of its own
+
     def __init__(self, folder: Path, vocabs: Vocabs, options: EngineOptions, arguments: Mapping[str, Any]) -> None:
         """`arguments` replace those that `ctranslate2.Translator` would get."""
         if options.precision != "fp32":

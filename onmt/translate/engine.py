@@ -31,6 +31,7 @@ class Engine(Protocol):
     vocabs: Vocabs
     # Source tokens × beam that keep the device busy, for when no batch size is given.
     batch_tokens: int
+    batches_at_once: int  # the most that gain from running side by side
 
     def search(self, queries: Sequence[Query], options: SearchOptions, with_attention: bool) -> list[list[Hypothesis]]:
         """For each query of one batch, at most `n_best` hypotheses, the best first."""

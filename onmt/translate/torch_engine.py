@@ -24,7 +24,8 @@ class TorchEngine:
     ) -> None:
         self.models, self.dtype, self.average_probs = models, dtype, average_probs
         self.vocabs, self.device = models[0].vocabs, models[0].device
-        self.batch_tokens = 10240 if self.device.type == "cpu" else 40960
+        # More threads would wait for Python's lock, so further cores go to each one's products.
+        self.batch_tokens, self.batches_at_once = (10240, 4) if self.device.type == "cpu" else (40960, 1)
 
     def _log_probs(self, states: Sequence[Tensor]) -> Tensor:
         logits = [full_precision(model.logits(each)) for model, each in zip(self.models, states, strict=True)]

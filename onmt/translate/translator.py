@@ -16,7 +16,7 @@ from onmt.data.transforms import Pipeline, split_tokens
 from onmt.data.vocab import UNK
 from onmt.errors import UserError
 from onmt.files import StrPath, derive_seed, read_lines
-from onmt.runtime import keep_freed_memory, within_memory
+from onmt.runtime import keep_freed_memory, side_by_side, within_memory
 from onmt.translate.engine import Engine, Hypothesis, Query
 from onmt.translate.loading import load_model
 
@@ -141,8 +141,9 @@ class Translator:
             return self.engine.search(queries, options, with_attention or options.replace_unk)
 
         results: list[list[Translation]] = [[] for _ in sources]
-        for batch in self._batches(sources, options):
-            found = within_memory(search, list(map(query, batch)))
+        batches, at_once = self._batches(sources, options)[::-1], self.engine.batches_at_once  # the slowest first
+        searched = side_by_side(lambda batch: within_memory(search, list(map(query, batch))), batches, at_once)
+        for batch, found in zip(batches, searched, strict=True):
             for index, hypotheses in zip(batch, found, strict=True):
                 results[index] = [self._write(sources[index], each, options) for each in hypotheses]
         return [found + (found[-1:] or [Translation()]) * (options.n_best - len(found)) for found in results]

@@ -4,30 +4,15 @@ import pytest
 import torch
 
 from onmt.config.model import ModelOptions
+from onmt.data.grid import Padded, Shape
 from onmt.data.vocab import SPECIALS, Vocab, Vocabs
 from onmt.model_builder import build_layers
 from onmt.models.dropout import Dropout
 from onmt.models.products import stepwise
 from onmt.runtime import random_stream
-from tests.support import EXAMPLES, LSTM, TRANSFORMER, tiny_model
+from tests.support import EXAMPLES, LSTM, MODELS, TRANSFORMER, gradients, tiny_model
 
-MODELS = {
-    "lstm": LSTM | {"encoder_type": "rnn"},
-    "bahdanau": LSTM
-    | {"global_attention": "mlp", "attention_size": 10, "bridge": True, "src_bos": True, "src_eos": True},
-    "gru": LSTM | {"rnn_type": "GRU", "global_attention": "dot", "input_feed": False, "position_encoding": True},
-    "impact": LSTM | {"chain_directions": True, "embeddings_to_second_layer": True, "batch_norm_decay": 0.8},
-    "transformer": TRANSFORMER,
-    "post-norm": TRANSFORMER | {"norm_position": "post", "max_relative_positions": 2},
-    "rotary": TRANSFORMER | {"max_relative_positions": -1, "word_vec_size": 12, "share_decoder_embeddings": True},
-}
 each_model = pytest.mark.parametrize("architecture", MODELS.values(), ids=MODELS)
-
-
-def gradients(module):
-    found = {name: p.grad.clone() for name, p in module.named_parameters() if p.grad is not None}
-    module.zero_grad()
-    return found
 
 
 @each_model
@@ -43,6 +28,19 @@ def test_a_packed_batch_equals_its_sentences_alone(architecture):
     torch.testing.assert_close(together, torch.cat([logits([example]) for example in EXAMPLES]))
     torch.testing.assert_close(from_batch, gradients(model))
     assert from_batch.keys() == dict(model.named_parameters()).keys()
+
+
+@each_model
+def test_a_batch_on_a_grid_equals_the_packed_batch(architecture):
+    model = tiny_model(architecture, batch_norm_decay=0)
+    batch = model.collator.batch(EXAMPLES)
+    padded = Padded(Shape.around(batch), model.device)
+    padded.fill(model.collator.batch([([9] * 8, [8] * 7)] * 8))  # which must leave nothing behind
+    places, results = torch.cat(padded.fill(batch)), []
+    for states in (torch.cat(model(batch)), torch.cat(model(padded.batch()))[places]):
+        states.sin().sum().backward()
+        results.append((states, gradients(model)))
+    torch.testing.assert_close(*results)
 
 
 @each_model
