@@ -23,9 +23,9 @@ def best_rate(gpu: bool) -> float:
 def operations_per_target_token(options: Mapping[str, Any]) -> float:
     """Two for each weight that a token meets, once forwards and twice backwards. Attention's own are left out."""
     sizes = {side: len(list(read_lines(options[f"{side}_vocab"]))) + len(SPECIALS) for side in ("src", "tgt")}
-    vocabs = (Vocab([*SPECIALS, *map(str, range(min(n, options[f"{s}_vocab_size"]) - 4))]) for s, n in sizes.items())
+    src, tgt = (Vocab([*SPECIALS, *map(str, range(min(n, options[f"{s}_vocab_size"]) - 4))]) for s, n in sizes.items())
     with torch.device("meta"):
-        model = build_layers(ModelOptions.pick(options), Vocabs(*vocabs), {}, {})
+        model = build_layers(ModelOptions.pick(options), Vocabs(src, tgt), {}, {})
     source, target = ([line.count(" ") + 1 for line in read_lines(p)] for p in options["data"]["train"].values())
     sources_per_target = sum(source) / (sum(target) + len(target))
     on_source = ("encoder.", "context_attn.linear_keys", "context_attn.linear_values", "attn.linear_in")

@@ -24,15 +24,22 @@ class Finished:
     peak_megabytes: float
 
 
-def run(tool: str, command: str, words: Sequence[object], threads: int | None = None) -> Finished:
-    """`command` is in the environment of `tool`, unless it is a whole path."""
+def start(
+    tool: str, command: str, words: Sequence[object], threads: int | None = None, **streams: Any
+) -> subprocess.Popen:
+    """`command` is in the environment of `tool`."""
     folder = Path(sys.executable).parent if tool == OURS else PEERS / "bin"
+    if not (folder / command).exists():
+        raise SystemExit(f"{folder} has no {command}. Run `tools/setup_peers.sh --eole`.")
     environment = os.environ | ({} if tool == OURS else _FOR_PEERS)
     if threads:
         environment["OMP_NUM_THREADS"] = str(threads)
+    return subprocess.Popen([folder / command, *map(str, words)], env=environment, **streams)
+
+
+def run(tool: str, command: str, words: Sequence[object], threads: int | None = None) -> Finished:
     started = time.perf_counter()
-    arguments = [str(folder / command), *map(str, words)]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment) as process:
+    with start(tool, command, words, threads, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
         assert process.stdout
         log = process.stdout.read().decode()
         _, status, usage = os.wait4(process.pid, 0)

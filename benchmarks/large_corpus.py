@@ -3,16 +3,17 @@
 python -m benchmarks.large_corpus --src train.fr --tgt train.en --times 10
 """
 
-import argparse
 import contextlib
 import itertools
 import tempfile
 import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import torch
 
-from benchmarks.workloads import OURS, Finished, run
+from benchmarks.commands import OURS, Finished, run
+from benchmarks.reporting import Row, new_parser, report
 from onmt.config.train_config import TrainConfig
 from onmt.data.batch import Collator
 from onmt.data.loader import Loader, Position
@@ -41,22 +42,27 @@ def loading_speed(source: str, target: str, folder: str) -> float:
     return tokens / (time.perf_counter() - started)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def measure(source: str, target: str, times: int) -> Iterator[Row]:
+    pairs = sum(1 for _ in read_lines(source))
+    finished = {each: start_up(source, target, each) for each in (1, times)}
+    with tempfile.TemporaryDirectory() as folder:
+        speed = loading_speed(source, target, folder)
+    for each, own in finished.items():
+        yield {
+            "Pairs": each * pairs,
+            "Seconds": own.seconds,
+            "Peak MB": own.peak_megabytes,
+            "Tokens/s of loading alone": speed if each == 1 else "",
+        }
+
+
+def main(words: Sequence[str] | None = None) -> None:
+    parser = new_parser(__doc__)
     parser.add_argument("--src", required=True)
     parser.add_argument("--tgt", required=True)
     parser.add_argument("--times", type=int, default=10)
-    arguments = parser.parse_args()
-
-    pairs = sum(1 for _ in read_lines(arguments.src))
-    small, large = (start_up(arguments.src, arguments.tgt, times) for times in (1, arguments.times))
-    print("| Pairs | Seconds | Peak MB |\n|---|---|---|")
-    for times, finished in ((1, small), (arguments.times, large)):
-        print(f"| {times * pairs:,} | {finished.seconds:.1f} | {finished.peak_megabytes:,.0f} |")
-    growth = (large.peak_megabytes - small.peak_megabytes) * 2**20 / (pairs * (arguments.times - 1))
-    print(f"{growth:.1f} bytes for each further pair; {large.seconds / small.seconds:.1f}× the time.")
-    with tempfile.TemporaryDirectory() as folder:
-        print(f"Loading alone: {loading_speed(arguments.src, arguments.tgt, folder):,.0f} target tokens/s.")
+    given = parser.parse_args(words)
+    report(measure(given.src, given.tgt, given.times), given)
 
 
 if __name__ == "__main__":

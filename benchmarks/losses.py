@@ -5,19 +5,20 @@
 Time is taken in one process, on the same batches in turns. Memory is that of a run of `onmt_train` for each loss.
 """
 
-import argparse
 import contextlib
 import itertools
 import json
-import statistics
 import tempfile
 import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import torch
 
-from benchmarks.training import write_config
-from benchmarks.workloads import OURS, WORKLOADS, clean_copy, run
+from benchmarks.commands import OURS, run, write_config
+from benchmarks.reporting import Row, new_parser, ratios, report
+from benchmarks.training import shared_options
+from benchmarks.workloads import WORKLOADS, clean_copy
 from onmt.config.train_config import TrainConfig, given_options
 from onmt.data.loader import Loader, Position
 from onmt.runtime import keep_freed_memory
@@ -45,30 +46,33 @@ def step_seconds(config_path: Path, losses: list[str], batches: int) -> dict[str
     return {name: each[1:] for name, each in seconds.items()}  # the first batch warms up
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def measure(config: Path, losses: list[str], batches: int) -> Iterator[Row]:
+    folder, memory = config.parent, {}
+    run(OURS, "onmt_build_vocab", ["-config", config, "-cache_dir", folder / "onmt_cache"])
+    for loss in (BASELINE, *losses):
+        words = ["-config", config, "-seed", 1, "-train_steps", 3, "-losses", json.dumps({loss: {}})]
+        memory[loss] = run(OURS, "onmt_train", [*words, "-save_model", folder / loss]).peak_megabytes
+    seconds = step_seconds(config, losses, batches)
+    for loss in losses:
+        yield {
+            "Loss": f"`{loss}`",
+            "Ratio of times": ratios(seconds[loss], seconds[BASELINE]),
+            "Ratio of peak memory": memory[loss] / memory[BASELINE],
+        }
+
+
+def main(words: Sequence[str] | None = None) -> None:
+    parser = new_parser(__doc__)
     parser.add_argument("--src", required=True)
     parser.add_argument("--tgt", required=True)
     parser.add_argument("--workload", choices=WORKLOADS, default="paper-transformer")
     parser.add_argument("--losses", nargs="+", default=["sentence_matching", "semantic_regression"])
     parser.add_argument("--batches", type=int, default=8)
-    arguments = parser.parse_args()
-
+    given = parser.parse_args(words)
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        corpus = clean_copy(arguments.src, arguments.tgt, folder, most_tokens=40)
-        config = write_config(WORKLOADS[arguments.workload], corpus, folder, gpu=False)
-        run(OURS, "onmt_build_vocab", ["-config", config, "-cache_dir", folder / "onmt_cache"])
-        memory = {}
-        for loss in (BASELINE, *arguments.losses):
-            words = ["-config", config, "-seed", 1, "-train_steps", 3, "-losses", json.dumps({loss: {}})]
-            memory[loss] = run(OURS, "onmt_train", [*words, "-save_model", folder / loss]).peak_megabytes
-        seconds = step_seconds(config, arguments.losses, arguments.batches)
-    print("| Loss | Added time, median (quartiles) | Added peak memory |\n|---|---|---|")
-    for loss in arguments.losses:
-        added = [own / plain - 1 for own, plain in zip(seconds[loss], seconds[BASELINE], strict=True)]
-        low, median, high = statistics.quantiles(added)
-        print(f"| `{loss}` | {median:+.1%} ({low:+.1%} to {high:+.1%}) | {memory[loss] / memory[BASELINE] - 1:+.1%} |")
+        corpus = clean_copy(given.src, given.tgt, Path(name), most_tokens=40)
+        options = shared_options(WORKLOADS[given.workload], corpus, Path(name), gpu=False)
+        report(measure(write_config(Path(name, "config.yaml"), options), given.losses, given.batches), given)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from benchmarks.workloads import WORKLOADS, clean_copy
 from onmt.evaluation import Scorer
 from onmt.files import read_lines
 
+PEER_MODEL, OUR_MODEL = "peer.pt", "ours.pt"
 _TUNED_PEER = WORKLOADS["small-transformer"].options | {
     "share_decoder_embeddings": True,
     "src_words_min_frequency": 2,
@@ -40,7 +41,7 @@ def _train_peer(corpus: dict[str, str], folder: Path, threads: int) -> tuple[flo
     config = write_config(folder / "peer.yaml", options)
     seconds = run(OPENNMT, "onmt_build_vocab", ["-config", config, "-n_sample", -1], threads).seconds
     seconds += run(OPENNMT, "onmt_train", ["-config", config], threads).seconds
-    return seconds, folder / f"peer_step_{options['train_steps']}.pt"
+    return seconds, next(folder.glob("peer_step_*.pt")).replace(folder / PEER_MODEL)
 
 
 def _train_ours(corpus: dict[str, str], folder: Path, threads: int) -> tuple[float, Path]:
@@ -50,11 +51,11 @@ def _train_ours(corpus: dict[str, str], folder: Path, threads: int) -> tuple[flo
         config = write_config(folder / "ours.yaml", options | {"save_checkpoint_steps": 0})
         words = ["-config", config, "-overwrite_checkpoints", "-data.valid", "null"]
         seconds = run(OURS, "onmt_train", words, threads).seconds
-    return seconds, next(folder.glob("ours_step_*.pt"))
+    return seconds, next(folder.glob("ours_step_*.pt")).replace(folder / OUR_MODEL)
 
 
 def measure(corpus: Path, languages: Sequence[str], folder: Path, threads: int) -> Iterator[Row]:
-    training = clean_copy(*(str(corpus / f"train.{each}") for each in languages), folder)
+    training = clean_copy(f"{corpus}/train.{languages[0]}", f"{corpus}/train.{languages[1]}", folder)
     sources, references = (list(read_lines(corpus / f"val.{each}")) for each in languages)
     scorer, seconds = Scorer(["BLEU"], [references], tokenize="none"), {}
     for tool, train in ((OPENNMT, _train_peer), (OURS, _train_ours)):
@@ -72,6 +73,7 @@ def main(words: Sequence[str] | None = None) -> None:
     arguments = parser.parse_args(words)
     with tempfile.TemporaryDirectory() as temporary:
         folder = arguments.keep or Path(temporary)
+        folder.mkdir(parents=True, exist_ok=True)
         report(measure(arguments.corpus, arguments.languages, folder, arguments.threads), arguments)
 
 

@@ -8,7 +8,7 @@ import json
 import os
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -75,9 +75,13 @@ def read_aligned(*paths: StrPath, allow_blank_tail: bool = False) -> Iterator[tu
             counts = [count + (line is not None) for count, line in zip(counts, rest, strict=True)]
             has_text = has_text or any(line and line.strip() for line in rest)
         if has_text or not allow_blank_tail:
-            sizes = ", ".join(f"{path} has {count:,}" for path, count in zip(paths, counts, strict=True))
-            cause = "" if has_text else " The extra lines, at the end, are blank."
-            raise UserError(f"These files must have the same number of lines: {sizes}.{cause}")
+            require_equal_lengths(paths, counts, "" if has_text else " The extra lines, at the end, are blank.")
+
+
+def require_equal_lengths(names: Iterable[StrPath], line_counts: Collection[int], cause: str = "") -> None:
+    if len(set(line_counts)) > 1:
+        sizes = ", ".join(f"{name} has {count:,}" for name, count in zip(names, line_counts, strict=True))
+        raise UserError(f"These must have the same number of lines: {sizes}.{cause}")
 
 
 def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

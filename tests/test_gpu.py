@@ -11,6 +11,7 @@ from tests.training.runs import EVERY_LOSS, records, weights
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 each_architecture = pytest.mark.parametrize("architecture", ARCHITECTURES)
+GRAPHS = {"device": "cuda", "cuda_graphs": True}
 EXACT = {
     "optim": "sgd",
     "learning_rate": 0.1,
@@ -27,7 +28,7 @@ def without_tf32(monkeypatch):
 
 @pytest.mark.parametrize("architecture", MODELS.values(), ids=MODELS)
 def test_updates_equal_the_cpus(tmp_path, architecture):
-    runs = {"cpu": {"device": "cpu"}, "graphs": {"device": "cuda"}, "direct": {"device": "cuda", "cuda_graphs": False}}
+    runs = {"cpu": {"device": "cpu"}, "graphs": GRAPHS, "direct": {"device": "cuda"}}
     cpu, graphs, direct = (
         weights(onmt.train(tiny_config(tmp_path / name, architecture, **EXACT, **own))) for name, own in runs.items()
     )
@@ -98,14 +99,22 @@ def test_gradients_are_made_without_waiting_for_the_gpu(tmp_path, monkeypatch, a
             torch.cuda.set_sync_debug_mode("default")
 
     monkeypatch.setattr(Updater, "accumulate", forbidding_waits)
-    onmt.train(tiny_config(tmp_path, ARCHITECTURES[architecture], losses=EVERY_LOSS, device="cuda"))
+    onmt.train(tiny_config(tmp_path, ARCHITECTURES[architecture], losses=EVERY_LOSS, **GRAPHS))
     assert len(calls) > 8
 
 
 @each_architecture
 @pytest.mark.parametrize("dtype", ["fp16", "bf16"])
-def test_half_precision_trains_validates_and_resumes(tmp_path, architecture, dtype):
-    options = {"gpu_ranks": [0], "model_dtype": dtype, "losses": EVERY_LOSS, "optim": "muon", "average_decay": 0.1}
+@pytest.mark.parametrize("graphs", [False, True])
+def test_half_precision_trains_validates_and_resumes(tmp_path, architecture, dtype, graphs):
+    options = {
+        "gpu_ranks": [0],
+        "model_dtype": dtype,
+        "cuda_graphs": graphs,
+        "losses": EVERY_LOSS,
+        "optim": "muon",
+        "average_decay": 0.1,
+    }
     config = tiny_config(tmp_path, ARCHITECTURES[architecture], **options, valid_metrics=["BLEU"], report_every=20)
     onmt.train(config, train_steps=20)
     first, *_, last = records(onmt.train(config, train_steps=60, train_from="latest"))

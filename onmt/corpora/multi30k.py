@@ -11,7 +11,7 @@ from onmt.corpora.preprocessing import preprocess
 from onmt.corpora.recipes import Steps
 from onmt.corpora.staging import Stage, staged
 from onmt.errors import UserError
-from onmt.files import read_lines
+from onmt.files import read_lines, require_equal_lengths
 
 logger = logging.getLogger(__name__)
 
@@ -39,9 +39,7 @@ def prepare_multi30k(options: RecipeOptions, output: OutputOptions) -> None:
                     raise UserError(f"{options.from_folder} has none of {', '.join(names_here)}, gzipped or not.")
                 _write(stage, split, language, paths, options.jobs)
             counts = {file: count for file, count in stage.line_counts.items() if Path(file).stem == split}
-            if len(set(counts.values())) > 1:
-                sizes = ", ".join(f"{file} has {count:,}" for file, count in counts.items())
-                raise UserError(f"These files must have the same number of lines: {sizes}.")
+            require_equal_lengths(counts, counts.values())
 
 
 def _file_names(split: str, language: str) -> list[str]:

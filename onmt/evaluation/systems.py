@@ -12,7 +12,7 @@ from onmt.errors import UserError
 from onmt.evaluation.metric import Text
 from onmt.evaluation.resampling import CONFIDENCE, paired_tests
 from onmt.evaluation.scorer import Scorer
-from onmt.files import STANDARD_STREAM, StrPath, read_lines
+from onmt.files import STANDARD_STREAM, StrPath, read_lines, require_equal_lengths
 
 Source = StrPath | Text
 
@@ -84,10 +84,9 @@ def _read(named: list[tuple[str, Source]]) -> list[list[str]]:
         texts.append(list(read_lines(source) if isinstance(source, str | os.PathLike) else source))
         if not texts[-1]:
             raise UserError(f"{name} is empty.")
-    if len(set(map(len, texts))) > 1:
-        sizes = ", ".join(f"{name} has {len(text):,}" for (name, _), text in zip(named, texts, strict=True))
-        raise UserError(f"References and translations must have the same number of lines: {sizes}.")
-    _note_mixed_unicode_forms([name for name, _ in named], texts)
+    names = [name for name, _ in named]
+    require_equal_lengths(names, list(map(len, texts)))
+    _note_mixed_unicode_forms(names, texts)
     return texts
 
 

@@ -17,24 +17,13 @@ from onmt.errors import ConfigError, UserError, import_extra
 from onmt.evaluation.sacre import tokenizer
 from onmt.files import read_aligned
 from onmt.losses import LossOptions
-from onmt.losses.registry import CROSS_ENTROPY
-from onmt.training.validation import translation_metrics
+from onmt.training.checks import check_options
 from onmt.translate.ctranslate2_engine import refuse_unsupported_search
 
 
-def can_measure_pressure(config: TrainConfig, losses: Mapping[str, LossOptions]) -> bool:
-    return not config.init.freeze_encoder and losses[CROSS_ENTROPY].weight > 0
-
-
 def check_training(config: TrainConfig, losses: Mapping[str, LossOptions]) -> None:
-    translation_metrics(config.validation)
+    check_options(config, losses)
     tokenizer(config.validation.valid_tokenize)
-    if not (config.run.train_steps or config.run.train_epochs or config.run.single_pass):
-        raise ConfigError("train_steps: 0 needs train_epochs or single_pass.")
-    wants_pressure = config.objective.pressure_every or any(each.pressure for each in losses.values())
-    if wants_pressure and not can_measure_pressure(config, losses):
-        raise ConfigError("pressure needs an encoder that trains, and cross_entropy with a weight above 0.")
-
     _require_file("train_from", config.run.train_from)
     for side in SIDES:
         _require_file(f"the {side} table", config.embeddings.table_file(side))

@@ -20,6 +20,7 @@ from onmt.experiments.job import Decoding, Job, Training
 from onmt.files import fingerprint, read_lines
 from onmt.losses import LossOptions
 from onmt.losses.registry import CROSS_ENTROPY, load_plugins, loss_options
+from onmt.training.checks import obstacle_to_pressure
 from onmt.training.validation import canonical
 
 logger = logging.getLogger(__name__)
@@ -154,7 +155,7 @@ class Plan:
         valid_steps = config.validation.valid_steps
         options["save_checkpoint_steps"] = min(config.run.save_checkpoint_steps or valid_steps, valid_steps)
         # For a loss with `pressure`, the interval is part of its training.
-        if checks.can_measure_pressure(config, losses) and not any(each.pressure for each in losses.values()):
+        if not obstacle_to_pressure(config, losses) and not any(each.pressure for each in losses.values()):
             options.setdefault("pressure_every", max(config.run.report_every, _LEAST_PRESSURE_INTERVAL))
         config = TrainConfig.parse(options)
         checks.check_training(config, losses)

@@ -46,7 +46,7 @@ class Passes:
         def backward() -> None:
             pairs = [(root, leaf.grad) for root, leaf in zip(roots, states, strict=True) if leaf.grad is not None]
             if pairs:
-                torch.autograd.backward(*zip(*pairs, strict=True))
+                torch.autograd.backward([root for root, _ in pairs], [gradient for _, gradient in pairs])
 
         return Pass(states, backward)
 

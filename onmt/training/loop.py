@@ -10,7 +10,7 @@ import torch
 
 from onmt.checkpoint.storage import save_checkpoint
 from onmt.data.loader import Loader, Update
-from onmt.errors import ConfigError, UserError
+from onmt.errors import UserError
 from onmt.files import derive_seed
 from onmt.losses.compute import NLL
 from onmt.training.interruption import Interrupted, catching_signals
@@ -43,8 +43,6 @@ class Trainer:
     def _last_step(self) -> int:
         run = self.config.run
         if not (epochs := 1 if run.single_pass else run.train_epochs):
-            if not run.train_steps:
-                raise ConfigError("train_steps: 0 needs train_epochs or single_pass.")
             return run.train_steps
         step, batches_left = self.state.data_first_step, epochs * self.loader.batches_in_epoch()
         while batches_left > 0:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from onmt.data.batch import Example
-from onmt.errors import ConfigError, UserError
+from onmt.errors import UserError
 from onmt.losses import Loss, LossOptions
 from onmt.losses.registry import CROSS_ENTROPY
 from onmt.training.update import Updater
@@ -56,14 +56,10 @@ def refuse_losses_without_gradient(updater: Updater, examples: Sequence[Example]
 
 
 class LossWeights:
-    def __init__(self, options: Mapping[str, LossOptions], pressure_every: int, model: nn.Module) -> None:
+    def __init__(self, options: Mapping[str, LossOptions], pressure_every: int) -> None:
         self.options = options
         adapting = any(each.pressure for each in options.values())
         self.interval = pressure_every or (_DEFAULT_INTERVAL if adapting else 0)
-        if self.interval and not any(p.requires_grad for p in model.get_submodule("encoder").parameters()):
-            raise ConfigError("pressure is measured on the encoder, so it does not go with freeze_encoder.")
-        if self.interval and not options[CROSS_ENTROPY].weight:
-            raise ConfigError("pressure is measured against cross_entropy, whose weight is 0.")
         # For each loss with `pressure`: its smoothed gradient norm relative to cross entropy's, at equal weights.
         self.ratios: dict[str, float] = {}
 

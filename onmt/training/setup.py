@@ -23,6 +23,7 @@ from onmt.models.contextual import contextual_assets, word_pieces
 from onmt.models.model import Model
 from onmt.runtime import compute_dtype, random_stream
 from onmt.training.average import MovingAverage
+from onmt.training.checks import check_options
 from onmt.training.continuation import with_vocabs
 from onmt.training.distributed import Ranks
 from onmt.training.optimizer import Optimizer
@@ -30,7 +31,7 @@ from onmt.training.pressure import LossWeights
 from onmt.training.selection import Selection
 from onmt.training.state import TrainingState
 from onmt.training.update import Updater
-from onmt.training.validation import Validator, translation_metrics
+from onmt.training.validation import Validator
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ def set_up(
 ) -> TrainingState:
     # These check their options, before the slow work.
     options_by_loss, selection = loss_options(config.objective), Selection(config.validation)
-    translation_metrics(config.validation)
+    check_options(config, options_by_loss)
 
     data = load_data(config, _first_assets(config, start))
     if ranks.share(data.fingerprint) != data.fingerprint:
@@ -66,7 +67,7 @@ def set_up(
         config,
         data,
         Updater(compute, Optimizer(model, compute.losses, config.optimizer), ranks, config.optimizer.max_grad_norm),
-        LossWeights(options_by_loss, config.objective.pressure_every, model),
+        LossWeights(options_by_loss, config.objective.pressure_every),
         MovingAverage(model, config.optimizer),
         selection,
         Validator(data.validation, data.assets, config, compute) if data.validation else None,

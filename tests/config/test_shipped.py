@@ -43,7 +43,7 @@ def test_a_config_trains_when_narrowed(checkout, path):
 
 
 # Distinct models for one seed: the papers' rows, and the baselines.
-MODELS = {"jung_figure8": 28, "jung_table8": 12, "jung_table9": 12, "jung_table11": 12, "multi30k": 4}
+MODELS = {"jung_figure8": 28, "jung_table8": 12, "jung_table9": 12, "jung_table11": 12, "multi30k_losses": 7}
 MODELS |= {"li_table3": 18, "li_table4": 18, "li_table5": 9, "li_table6": 3, "li_table7": 12}
 
 

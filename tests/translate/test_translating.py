@@ -72,6 +72,17 @@ def test_the_batch_does_not_matter(trained, architecture, options):
 
 
 @each_architecture
+def test_batches_side_by_side_give_the_same_lines_and_leave_the_threads_as_they_were(trained, architecture):
+    translator, threads = onmt.Translator.load(trained(architecture), batch_size=7), torch.get_num_threads()
+    in_turn = translator.translate(LINES)
+    torch.set_num_threads(3)
+    try:
+        assert translator.translate(LINES) == in_turn and torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(threads)
+
+
+@each_architecture
 def test_a_translations_score_is_its_log_probability(trained, architecture):
     translator = onmt.Translator.load(trained(architecture), length_penalty="none", transforms=[])
     found = {line: each[0] for line, each in zip(LINES, translator.n_best(LINES), strict=True) if not each[0].was_cut}
