@@ -9,6 +9,8 @@ import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from onmt.files import write_lines
+
 Row = dict[str, str | float | list[float]]  # a list has a value for each round
 
 
@@ -23,27 +25,30 @@ def ratios(above: Sequence[float], below: Sequence[float]) -> list[float]:
 
 
 def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}".rstrip(".")
 
 
 def _cell(heading: str, value: str | float | list[float]) -> str:
     if not isinstance(value, list):
         return value if isinstance(value, str) else _number(value)
-    spread = f" ({_number(min(value))} to {_number(max(value))})" if "ratio" in heading.lower() else ""
+    spread = f" ({_number(min(value))} to {_number(max(value))})" if "Ratio" in heading and len(value) > 1 else ""
     return _number(statistics.median(value)) + spread
 
 
+def table(rows: Sequence[Row]) -> list[str]:
+    """Markdown lines: medians, and the range of each ratio."""
+    cells = [list(rows[0]), ["---"] * len(rows[0]), *([_cell(*each) for each in row.items()] for row in rows)]
+    return [f"| {' | '.join(line)} |" for line in cells]
+
+
 def report(rows: Iterable[Row], arguments: argparse.Namespace) -> None:
-    """Prints each row as it comes: medians, and the range of each ratio."""
+    """Prints and saves each row as it comes."""
     settings = {key: value for key, value in vars(arguments).items() if key not in ("save", "keep")}
     machine = {"processor": platform.machine(), "cores": os.cpu_count(), "torch": importlib.metadata.version("torch")}
     done: list[Row] = []
     for row in rows:
-        if not done:
-            print(f"| {' | '.join(row)} |\n{'|---' * len(row)}|")
-        print(f"| {' | '.join(_cell(*each) for each in row.items())} |", flush=True)
         done.append(row)
+        print(*table(done)[0 if len(done) == 1 else -1 :], sep="\n", flush=True)
         if arguments.save:
-            arguments.save.parent.mkdir(parents=True, exist_ok=True)
             results = {"settings": settings, "machine": machine, "rows": done}
-            arguments.save.write_text(json.dumps(results, indent=1, default=str) + "\n")
+            write_lines(arguments.save, [json.dumps(results, indent=1, default=str)])

@@ -36,6 +36,18 @@ WORKLOADS = {
         steps=20,
     ),
     "small-lstm": Workload({"layers": 2, "hidden_size": 512, "word_vec_size": 512}, vocabulary=10000, steps=20),
+    "medium-transformer": Workload(
+        _TRANSFORMER
+        | {"layers": 2, "hidden_size": 384, "word_vec_size": 384, "heads": 6}
+        | {"transformer_ff": 1536, "batch_type": "tokens", "batch_size": 1024, "normalization": "tokens"},
+        vocabulary=16000,
+        steps=12,
+    ),
+    "medium-lstm": Workload(
+        {"layers": 3, "hidden_size": 640, "word_vec_size": 320, "batch_size": 48},
+        vocabulary=16000,
+        steps=12,
+    ),
     "paper-transformer": Workload(_TRANSFORMER | _PAPER | {"layers": 6, "hidden_size": 512}, vocabulary=50000, steps=6),
     "paper-lstm": Workload(_PAPER | {"layers": 4, "hidden_size": 1000}, vocabulary=50000, steps=4),
 }

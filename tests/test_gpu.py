@@ -4,8 +4,9 @@ import pytest
 import torch
 
 import onmt
-from onmt.losses import Loss, LossCompute, LossOptions
+from onmt.losses import LossCompute, LossOptions
 from onmt.training.update import Updater
+from tests.models.two_passes import TwoPasses
 from tests.support import ARCHITECTURES, EXAMPLES, MODELS, gradients, sample_lines, tiny_config, tiny_model
 from tests.training.runs import EVERY_LOSS, records, weights
 
@@ -52,11 +53,6 @@ def test_graphs_change_no_update(tmp_path, architecture, options):
         weights(onmt.train(config, cuda_graphs=flag, save_model=tmp_path / str(flag))) for flag in (True, False)
     )
     torch.testing.assert_close(replayed, direct, atol=1e-4, rtol=0)
-
-
-class TwoPasses(Loss):
-    def forward(self, run):
-        return run.decoder_states.sin().sum() + run.again().decoder_states.square().sum()
 
 
 def two_passes(architecture, use_graphs, dropout):

@@ -31,7 +31,7 @@ class Passes:
         self.model, self.dtype = model, dtype
         # Batch statistics would count the padding, and BERT draws its layer on the host.
         is_static = not (model.options.batch_norm_decay or model.options.src_contextual_model)
-        self.graphs = _Graphs(model, dtype) if use_graphs and is_static and model.device.type == "cuda" else None
+        self.graphs = Graphs(model, dtype) if use_graphs and is_static and model.device.type == "cuda" else None
 
     def __call__(self, batch: Batch, cutoff: float, number: int) -> Pass:
         """`number` tells apart the passes that wait for their gradients at the same time."""
@@ -100,7 +100,7 @@ class _Replay:
             torch._foreach_zero_(unused)
 
 
-class _Graphs:
+class Graphs:
     def __init__(self, model: Model, dtype: torch.dtype) -> None:
         self.model, self.dtype, self.stream = model, dtype, torch.cuda.Stream(model.device)
         self.gradients: dict[Tensor, Tensor] = {}

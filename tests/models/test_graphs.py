@@ -1,0 +1,73 @@
+"""The bookkeeping around CUDA graphs, on a CPU. A recording of operations stands in for each graph."""
+
+import contextlib
+from unittest import mock
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from onmt.losses import LossCompute, LossOptions
+from onmt.models.passes import Graphs
+from tests.models.two_passes import TwoPasses
+from tests.support import EXAMPLES, MODELS, gradients, tiny_model
+
+
+class Recording(TorchDispatchMode):
+    """As in a graph, capturing writes to no tensor, and replaying runs no Python and uses the same memory."""
+
+    def capture_begin(self, pool, capture_error_mode):
+        self.operations = []
+        self.__enter__()
+
+    def capture_end(self):
+        self.__exit__(None, None, None)
+
+    def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
+        assert operation is not torch.ops.aten._local_scalar_dense.default, "the host waits for a value"
+        schema, keywords = operation._schema, keywords or {}
+        if not schema.is_mutable:
+            result = operation(*arguments, **keywords)
+        elif schema.returns:
+            result = next((keywords[each.name] for each in schema.arguments if each.is_out), arguments[0])
+        else:
+            result = None
+        if not operation.is_view:
+            self.operations.append((operation, arguments, keywords, None if schema.is_mutable else result))
+        return result
+
+    @torch.no_grad()
+    def replay(self):
+        for operation, arguments, keywords, kept in self.operations:
+            result = operation(*arguments, **keywords)
+            for old, new in zip(tree_leaves(kept), tree_leaves(result), strict=False):
+                if isinstance(old, torch.Tensor):
+                    old.data.copy_(new)
+
+
+@pytest.fixture(autouse=True)
+def without_cuda(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", Recording)
+    for name in ("Stream", "stream", "current_stream", "graph_pool_handle"):
+        monkeypatch.setattr(torch.cuda, name, mock.MagicMock())
+    monkeypatch.setattr(torch.random, "fork_rng", contextlib.nullcontext)
+
+
+@pytest.mark.parametrize("frozen", [None, "encoder"])
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "impact"])
+def test_replays_give_the_direct_gradients(name, frozen):
+    def results(replays):
+        model = tiny_model(MODELS[name], dtype=torch.float32)
+        if frozen:
+            model.get_submodule(frozen).requires_grad_(False)
+        compute = LossCompute(model, {"two": TwoPasses(LossOptions(), None)})
+        compute.passes.graphs = Graphs(model, torch.float32) if replays else None
+        found = []
+        for update in ([EXAMPLES], [EXAMPLES[::-1], EXAMPLES[:2]], [EXAMPLES * 3, EXAMPLES]):
+            terms = [compute(model.collator.batch(batch), {"two": 1}, scale=0.01)["two"] for batch in update]
+            found.append((terms, gradients(model)))
+        assert not replays or len(compute.passes.graphs.replays) == 6  # three shapes, two passes
+        return found
+
+    torch.testing.assert_close(results(replays=True), results(replays=False), atol=1e-4, rtol=1e-4)
