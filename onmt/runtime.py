@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_MXFAST = -1, -4, 1
 
 
 def choose_device(device: str | None, gpu: int | None) -> torch.device:
@@ -113,4 +113,5 @@ def keep_freed_memory() -> None:
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_MXFAST, 0)  # small freed blocks would keep the large ones around them from joining
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -23,7 +23,9 @@ from onmt.files import chunks, derive_seed, fingerprint
 from onmt.progress import progress_bar
 
 _LAYOUT_VERSION = 1
-_CHUNK_PAIRS = 5000
+# Each chunk numbers its words anew, which larger chunks save unless tokenising takes far longer.
+_CHUNK_PAIRS, _SLOW_CHUNK_PAIRS = 20000, 5000
+_CHUNKS_FOR_WORKERS = 3  # fewer do not repay starting the processes
 _LINES_NAMED = 5
 
 
@@ -111,11 +113,11 @@ def _encode_all(
     corpus: Corpus, assets: Assets, pairs: Iterable[Pair], workers: int, keep_text: bool
 ) -> Iterator[_Chunk]:
     is_slow = any(name == "moses" or name in SUBWORD_TRANSFORMS for name in corpus.transforms.transforms)
-    jobs = ((corpus, assets, chunk, index, keep_text) for index, chunk in enumerate(chunks(pairs, _CHUNK_PAIRS)))
-    enough = 3 if is_slow else 12  # fewer chunks do not repay starting the processes
-    first = list(itertools.islice(jobs, enough if workers > 1 else 0))
+    parts = chunks(pairs, _SLOW_CHUNK_PAIRS if is_slow else _CHUNK_PAIRS)
+    jobs = ((corpus, assets, chunk, index, keep_text) for index, chunk in enumerate(parts))
+    first = list(itertools.islice(jobs, _CHUNKS_FOR_WORKERS if workers > 1 else 0))
     jobs_again = itertools.chain(first, jobs)
-    if len(first) < enough:
+    if len(first) < _CHUNKS_FOR_WORKERS:
         return itertools.starmap(_encode, jobs_again)
     import joblib
 
@@ -136,10 +138,10 @@ def _write(folder: Path, encoded: Iterable[_Chunk], name: str) -> None:
     numberings = [_numbering(), _numbering()]
     counts = [np.zeros(0, np.int64), np.zeros(0, np.int64)]
     dropped: collections.Counter[str] = collections.Counter()
-    first_lines = collections.defaultdict(list)
+    first_lines, lines_before = collections.defaultdict(list), 0
     with progress_bar() as progress:
         task = progress.add_task(f"Reading {name}", total=None)
-        for index, chunk in enumerate(encoded):
+        for chunk in encoded:
             side_of_token = np.repeat(np.tile([0, 1], len(chunk.lengths)), chunk.lengths.ravel())
             interleaved = np.empty(len(side_of_token), np.int32)
             for side, numbering in enumerate(numberings):
@@ -155,8 +157,9 @@ def _write(folder: Path, encoded: Iterable[_Chunk], name: str) -> None:
             for line, reason in chunk.dropped.items():
                 dropped[reason] += 1
                 if dropped[reason] <= _LINES_NAMED:
-                    first_lines[reason].append(index * _CHUNK_PAIRS + line + 1)
-            progress.advance(task, len(chunk.lengths) + len(chunk.dropped))
+                    first_lines[reason].append(lines_before + line + 1)
+            lines_before += len(chunk.lengths) + len(chunk.dropped)
+            progress.update(task, completed=lines_before)
     by_side = {side: dict(zip(numberings[i], counts[i].tolist(), strict=True)) for i, side in enumerate(SIDES)}
     summary = {"counts": by_side, "dropped": dropped, "first_dropped_lines": first_lines}
     (folder / "summary.json").write_bytes(json.dumps(summary).encode())

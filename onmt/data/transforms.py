@@ -27,7 +27,8 @@ _CASE_MARKUP = ["｟mrk_case_modifier_C｠", "｟mrk_begin_case_region_U｠", "�
 
 def split_tokens(line: str) -> list[str]:
     """Spaces, tabs and CRs separate tokens. Other white space, such as U+00A0, stays inside them."""
-    return list(filter(None, line.replace("\t", " ").replace("\r", " ").replace("\n", " ").split(" ")))
+    tokens = line.replace("\t", " ").replace("\r", " ").replace("\n", " ").split(" ")
+    return tokens if all(tokens) else list(filter(None, tokens))
 
 
 class Transform(Protocol):
@@ -148,7 +149,7 @@ class Pipeline:
                 if (transformed := transform.apply(line)) is None:
                     return []
                 line = transformed
-        return split_tokens(line)[: self.most_tokens]
+        return split_tokens(line)[: self.most_tokens] if self.most_tokens else split_tokens(line)
 
     def apply_all(self, lines: Sequence[str], seed: int, keep: Callable[[list[str]], Kept]) -> list[Kept]:
         """What `keep` makes of each line's tokens, while they are in the cache. The seed decides the samples."""

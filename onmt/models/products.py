@@ -1,6 +1,7 @@
 """Products of one weight with a few rows at a time, as in recurrent layers and in decoding."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -46,11 +47,28 @@ class Linear(nn.Linear):
         return super().forward(x) if self._product is None or torch.is_grad_enabled() else self._product(x)
 
 
+def _in_training(weight: Tensor, bias: Tensor | None) -> tuple[Product, Product]:
+    """The product, and that of its gradient. Weights that change at each update do not repay rearranging."""
+    if not weight.is_cpu or product_dtype(weight) != torch.float32:
+        return prepared(weight, bias), prepared(weight.t())
+    weight, shift = weight.detach(), 0 if bias is None else bias.detach()
+    # BLAS shares out the rows, and each thread would copy the whole weight. Here each has a part of it.
+    parts = weight.unflatten(1, (math.gcd(torch.get_num_threads(), weight.size(1)), -1)).transpose(0, 1)
+
+    def forward(x: Tensor) -> Tensor:
+        return torch.add((weight @ x.t()).t(), shift, out=x.new_empty(len(x), len(weight)))
+
+    def backward(gradient: Tensor) -> Tensor:
+        return torch.bmm(gradient.expand(len(parts), -1, -1), parts).transpose(0, 1).flatten(1)
+
+    return forward, backward
+
+
 def stepwise(weight: Tensor, bias: Tensor | None = None) -> Product:
     """A linear layer for one sequence of steps, whose weight gradient is one large product at the end."""
     if not torch.is_grad_enabled():
         return prepared(weight, bias)
-    forward, backward = prepared(weight, bias), prepared(weight.t())
+    forward, backward = _in_training(weight, bias)
     records: list[tuple[Tensor, Tensor]] = []
     collector = _CollectSteps.apply(records, weight, bias)
     return lambda x: _Step.apply(x, collector, forward, backward, records)

@@ -133,7 +133,7 @@ def test_a_position_resumes_the_stream_and_sampling_differs_by_epoch(tmp_path, k
 
 
 def test_workers_do_not_change_the_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr(encoded, "_CHUNK_PAIRS", 20)
+    monkeypatch.setattr(encoded, "_SLOW_CHUNK_PAIRS", 20)
     data = corpus(tmp_path, "a", sample_lines("train.fr", 100), sample_lines("train.en", 100))
     options = sampling_options(tmp_path, "sentencepiece") | {"batch_size": 10}
     alone, shared = (read_batches(prepare(tmp_path / str(n), data, num_workers=n, **options), 15) for n in (0, 2))
