@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,14 @@ PEERS = Path(os.environ.get("ONMT_PEERS", ROOT / ".venv-peers"))
 OURS, OPENNMT, EOLE, CTRANSLATE2 = "onmt-semantic", "OpenNMT-py", "Eole", "CTranslate2"
 # OpenNMT-py cannot otherwise read its own checkpoints, and cuDNN's attention would slow both peers on an H100.
 _FOR_PEERS = {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1", "TORCH_CUDNN_SDPA_DEPRIORITIZED": "1"}
+# A command's peak memory starts at that of the process that starts it, so a small one does.
+_METERING = """
+import resource, subprocess, sys, time
+started, status = time.perf_counter(), subprocess.call(sys.argv[1:])
+print("\\0", time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+sys.exit(status)
+"""
+_METER = [sys.executable, "-S", "-c", _METERING]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +32,7 @@ class Finished:
 
 
 def start(
-    tool: str, command: str, words: Sequence[object], threads: int | None = None, **streams: Any
+    tool: str, command: str, words: Sequence[object], threads: int | None = None, under: Sequence[str] = (), **rest: Any
 ) -> subprocess.Popen:
     """`command` is in the environment of `tool`."""
     folder = Path(sys.executable).parent if tool == OURS else PEERS / "bin"
@@ -34,18 +41,15 @@ def start(
     environment = os.environ | ({} if tool == OURS else _FOR_PEERS)
     if threads:
         environment["OMP_NUM_THREADS"] = str(threads)
-    return subprocess.Popen([folder / command, *map(str, words)], env=environment, **streams)
+    return subprocess.Popen([*under, folder / command, *map(str, words)], env=environment, **rest)
 
 
 def run(tool: str, command: str, words: Sequence[object], threads: int | None = None) -> Finished:
-    started = time.perf_counter()
-    with start(tool, command, words, threads, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
-        assert process.stdout
-        log = process.stdout.read().decode()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    process = start(tool, command, words, threads, _METER, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    log, _, costs = process.communicate()[0].rpartition("\0")
+    if process.returncode:
         raise SystemExit(f"{tool}: {command} failed:\n{log[-3000:]}")
-    return Finished(log, time.perf_counter() - started, usage.ru_maxrss / 1024)
+    return Finished(log, *map(float, costs.split()))
 
 
 def write_config(path: Path, options: Mapping[str, Any]) -> Path:

@@ -31,7 +31,7 @@ def _number(value: float) -> str:
 def _cell(heading: str, value: str | float | list[float]) -> str:
     if not isinstance(value, list):
         return value if isinstance(value, str) else _number(value)
-    spread = f" ({_number(min(value))} to {_number(max(value))})" if "Ratio" in heading and len(value) > 1 else ""
+    spread = f" ({_number(min(value))} to {_number(max(value))})" if "Ratio" in heading and len(set(value)) > 1 else ""
     return _number(statistics.median(value)) + spread
 
 

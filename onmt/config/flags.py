@@ -15,7 +15,7 @@ from onmt.config.opennmt_keys import renamed
 from onmt.config.yaml_file import override, parse_value
 from onmt.errors import ConfigError
 
-_FLAG = re.compile(r"--?([A-Za-z_][\w.\-]*)(=.*)?", re.DOTALL)
+_FLAG = re.compile(r"--?([A-Za-z_][\w\-]*(?:\.[^=]*)?)(=.*)?", re.DOTALL)  # an entry's name may have spaces
 
 
 def choices(annotation: Any) -> list[str]:

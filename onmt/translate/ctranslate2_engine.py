@@ -18,7 +18,7 @@ from onmt.files import chunks
 from onmt.runtime import choose_device
 from onmt.translate.engine import Hypothesis, Query
 
-_ROWS_AT_ONCE = {"cpu": 320, "cuda": 1280}  # sentences × beam, for one worker
+_ROWS_AT_ONCE = {"cpu": 160, "cuda": 1280}  # sentences × beam, for one worker
 _BATCH_TOKENS_PER_WORKER = 81920  # many groups, so that a worker seldom waits for the others
 
 

@@ -8,7 +8,7 @@ from onmt.data.grid import Padded, Shape
 from onmt.data.vocab import SPECIALS, Vocab, Vocabs
 from onmt.model_builder import build_layers
 from onmt.models.dropout import Dropout
-from onmt.models.products import stepwise
+from onmt.models.products import prepared, stepwise
 from onmt.runtime import random_stream
 from tests.support import EXAMPLES, LSTM, MODELS, TRANSFORMER, gradients, tiny_model
 
@@ -101,14 +101,21 @@ def test_post_norm_normalises_after_each_residual():
     torch.testing.assert_close(model.encoder(source).states, reference(model.encoder.embeddings(source)))
 
 
-@pytest.mark.parametrize("width", [6, 768], ids=["BLAS", "oneDNN"])
-def test_stepwise_products_have_a_linear_layers_gradient(width):
-    layer, results = torch.nn.Linear(width, width), []
+@pytest.mark.parametrize("threads", [1, 4, 5])
+def test_stepwise_products_have_a_linear_layers_gradient(monkeypatch, threads):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    layer, results = torch.nn.Linear(6, 9), []
     for product in (layer, stepwise(layer.weight, layer.bias)):
-        x = torch.linspace(-1, 1, 4 * width).view(4, width).requires_grad_()
-        product(product(x).tanh()[:3]).square().sum().backward()
+        x = torch.linspace(-1, 1, 24).view(4, 6).requires_grad_()
+        product(product(x).tanh()[:3, :6]).square().sum().backward()
         results.append((x.grad, gradients(layer)))
     torch.testing.assert_close(*results)
+
+
+@torch.no_grad()
+def test_a_weight_that_onednn_has_packed_gives_the_same_product():
+    layer, x = torch.nn.Linear(768, 768), torch.linspace(-1, 1, 4 * 768).view(4, 768)
+    torch.testing.assert_close(prepared(layer.weight, layer.bias)(x), layer(x))
 
 
 @pytest.mark.parametrize("with_relu", [False, True])
