@@ -70,7 +70,7 @@ def time_once(tool: str, options: dict[str, Any], cache: Path) -> Timing:
     with tempfile.TemporaryDirectory(dir=cache) as name, _watching_the_gpu(on_gpu) if gpu else contextlib.nullcontext():
         options = options | {"save_model": f"{name}/model"}
         if tool == OURS:
-            options |= {"losses": {"sentence_matching": {}}, "cache_dir": str(cache), "cuda_graphs": gpu}
+            options |= {"losses": {"sentence_matching": {}}, "cache_dir": str(cache)}
             options["train_steps"] *= _OUR_GPU_FACTOR if gpu else 1
         config = write_config(Path(name, "config.yaml"), for_eole(options) if tool == EOLE else options)
         command, *words = ["eole", "train"] if tool == EOLE else ["onmt_train"]

@@ -27,6 +27,7 @@ MODELS = {
     "gru": LSTM | {"rnn_type": "GRU", "global_attention": "dot", "input_feed": False, "position_encoding": True},
     "impact": LSTM | {"chain_directions": True, "embeddings_to_second_layer": True, "batch_norm_decay": 0.8},
     "transformer": TRANSFORMER,
+    "tied": TRANSFORMER | {"share_embeddings": True, "share_decoder_embeddings": True},
     "post-norm": TRANSFORMER | {"norm_position": "post", "max_relative_positions": 2},
     "rotary": TRANSFORMER | {"max_relative_positions": -1, "word_vec_size": 12, "share_decoder_embeddings": True},
 }

@@ -29,9 +29,10 @@ def without_tf32(monkeypatch):
 
 @pytest.mark.parametrize("architecture", MODELS.values(), ids=MODELS)
 def test_updates_equal_the_cpus(tmp_path, architecture):
-    runs = {"cpu": {"device": "cpu"}, "graphs": GRAPHS, "direct": {"device": "cuda"}}
+    runs = {"cpu": {"device": "cpu"}, "graphs": GRAPHS, "direct": GRAPHS | {"cuda_graphs": False}}
     cpu, graphs, direct = (
-        weights(onmt.train(tiny_config(tmp_path / name, architecture, **EXACT, **own))) for name, own in runs.items()
+        weights(onmt.train(tiny_config(tmp_path / name, architecture, **EXACT, **own, share_vocab=True)))
+        for name, own in runs.items()
     )
     torch.testing.assert_close(graphs, cpu, atol=1e-4, rtol=0)
     torch.testing.assert_close(direct, cpu, atol=1e-4, rtol=0)

@@ -124,13 +124,17 @@ class Graphs:
     def _capture(self, shape: Shape, cutoff: float, workspace: _Workspace) -> _Replay:
         model = self.model
         replay = _Replay(Padded(shape, model.device), workspace.rows(sum(shape.tokens)), self.gradients)
-        weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
         # New leaves, so that no part of an earlier autograd graph, on another stream, is drawn into the capture.
-        leaves = {name: weight.detach().requires_grad_() for name, weight in weights.items()}
+        leaves = {weight: weight.detach().requires_grad_() for weight in model.parameters() if weight.requires_grad}
+        # Each module once: `functional_call` would not restore one that it met under two names.
+        places = (each for name, part in model.named_modules() for each in part.named_parameters(name, recurse=False))
+        stand_ins = {name: leaves[weight] for name, weight in places if weight in leaves}
 
         def forward() -> Tensor:
             with autocast(model.device, self.dtype):
-                output = torch.func.functional_call(model, leaves, (replay.padded.batch(), cutoff))
+                output = torch.func.functional_call(
+                    model, stand_ins, (replay.padded.batch(), cutoff), tie_weights=False
+                )
             replay.is_trainable = [each.requires_grad for each in output]
             states = torch.cat([full_precision(each) for each in output])
             replay.rows.copy_(states.detach())
@@ -140,7 +144,7 @@ class Graphs:
             if not states.requires_grad:
                 return {}
             found = torch.autograd.grad(states, list(leaves.values()), replay.rows, allow_unused=True)
-            return {weight: each for weight, each in zip(weights.values(), found, strict=True) if each is not None}
+            return {weight: each for weight, each in zip(leaves, found, strict=True) if each is not None}
 
         if not self.replays:  # libraries set themselves up at their first call, which cannot be captured
             with torch.random.fork_rng([model.device]), self._on_stream():

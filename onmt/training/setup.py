@@ -56,7 +56,8 @@ def set_up(
     freeze(model, config.init, config.embeddings)
     losses = build_losses(LossSetup(head_sizes(model), model.vocabs, config, data), config.run.seed)
     dtype = compute_dtype(config.devices.model_dtype, device)
-    compute = LossCompute(model.to(device), losses, dtype, config.objective.loss_chunk_size, config.devices.cuda_graphs)
+    use_graphs = ranks.size == 1 if config.devices.cuda_graphs is None else config.devices.cuda_graphs
+    compute = LossCompute(model.to(device), losses, dtype, config.objective.loss_chunk_size, use_graphs)
     compute.losses.to(device)
     ranks.copy_from_first([*model.parameters(), *compute.losses.parameters()])
     _describe(compute)
