@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -13,6 +14,7 @@ from onmt.runtime import product_dtype
 Product = Callable[[Tensor], Tensor]
 # oneDNN compiles a kernel for each number of rows, which pays only for large weights and few rows.
 _LEAST_PACKED_ELEMENTS, _MOST_PACKED_ROWS = 2**19, 128
+_LEAST_SHARED_ROWS = 32
 
 
 def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
@@ -33,6 +35,14 @@ def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
         return torch.ops.mkldnn._linear_pointwise(x, packed(), bias, "none", [], "")
 
     return product
+
+
+def once_for_each(product: Product, x: Tensor, keys: Tensor | None) -> Tensor:
+    """`product(x)`, where rows with equal `keys` are equal, as in a beam."""
+    if keys is None or not x.is_cpu or len(x) < _LEAST_SHARED_ROWS:
+        return product(x)
+    _, firsts, places = np.unique(keys.numpy(), return_index=True, return_inverse=True)
+    return product(x[firsts]).index_select(0, torch.from_numpy(places))
 
 
 class Linear(nn.Linear):

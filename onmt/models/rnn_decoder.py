@@ -10,7 +10,7 @@ from onmt.data.batch import Packed, take_rows
 from onmt.models.dropout import Dropout
 from onmt.models.embeddings import Embeddings
 from onmt.models.interfaces import Encoded
-from onmt.models.products import Linear, Product, stepwise
+from onmt.models.products import Linear, Product, once_for_each, stepwise
 from onmt.models.recurrence import CellWeights, TimeOrder, cell
 from onmt.runtime import product_dtype
 
@@ -130,15 +130,18 @@ class RnnState:
         self.decoder, self.products, self.position = decoder, decoder.products(), 0
         self.layers = list(zip(*(part.unbind() for part in encoded.final), strict=True))
         self.output = torch.zeros_like(self.layers[0][0])
+        self.parents: Tensor | None = None  # each row's place before the last `select`
         self.memory = [] if decoder.attn is None else decoder.attn.memory(encoded)
 
-    def advance(self, from_words: Tensor) -> tuple[Tensor, Tensor | None]:
+    def advance(self, from_input: Tensor, parents: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
+        """`from_input` is the words' part of the gates. Rows with one of the `parents` have one state."""
         decoder, products, weights = self.decoder, self.products, None
-        from_input = from_words + products.from_input[0](self.output) if decoder.options.input_feed else from_words
+        if decoder.options.input_feed:
+            from_input = from_input + once_for_each(products.from_input[0], self.output, parents)
         for index, state in enumerate(self.layers):
             if index:
                 from_input = products.from_input[index](decoder.dropout(self.layers[index - 1][0]))
-            self.layers[index] = cell(from_input, products.from_state[index](state[0]), state)
+            self.layers[index] = cell(from_input, once_for_each(products.from_state[index], state[0], parents), state)
         output = self.layers[-1][0]
         if decoder.attn is not None:
             output, weights = decoder.attn(output, self.memory, products)
@@ -148,11 +151,12 @@ class RnnState:
     def step(self, ids: Tensor, with_attention: bool) -> tuple[Tensor, Tensor | None]:
         embedded = self.decoder.embeddings.step(ids, self.position)
         self.position += 1
-        output, weights = self.advance(self.decoder.from_words(embedded))
+        output, weights = self.advance(once_for_each(self.decoder.from_words, embedded, ids), self.parents)
+        self.parents = None
         return output, weights if with_attention else None
 
     def select(self, rows: Tensor | slice, sentences: Tensor | slice | None) -> None:
         self.layers = [tuple(part[rows] for part in state) for state in self.layers]
-        self.output = self.output[rows]
+        self.output, self.parents = self.output[rows], rows if isinstance(rows, Tensor) else None
         if sentences is not None:
             self.memory = [part[sentences] for part in self.memory]

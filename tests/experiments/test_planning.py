@@ -144,11 +144,11 @@ def test_a_users_results_are_not_replaced(tmp_path, capsys):
 
 
 def test_a_dry_run_lists_the_runs_and_flags_reach_into_the_file(tmp_path, capsys):
-    flags = ["-dry_run", "-seeds", "4", "5", "-variants.matching", "null", "-variants.wide.heads", "4"]
+    flags = ["-dry_run", "-seeds", "4", "5", "-variants.matching", "null", "-variants.very wide.heads", "4"]
     assert run(experiment_file(tmp_path), *flags) == 0
     *runs, total = capsys.readouterr().out.splitlines()
     assert [line.split("  ")[-1] for line in runs] == [
-        f"{variant}, seed {seed}" for variant in ("baseline", "wide") for seed in (4, 5)
+        f"{variant}, seed {seed}" for variant in ("baseline", "very wide") for seed in (4, 5)
     ]
     assert "4 of 4 models" in total
     assert not (tmp_path / "out").exists()
