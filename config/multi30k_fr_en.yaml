@@ -35,7 +35,7 @@ normalization: tokens
 optim: muon
 learning_rate: 0.01
 adam_beta2: 0.98
-weight_decay: 0.1
+weight_decay: 0.2
 decay_method: linear
 warmup_steps: 40
 max_grad_norm: 1

@@ -12,10 +12,18 @@ import pytest
 
 from tests.support import ROOT, flags, tiny_config
 from tools.option_reference import reference
+from tools.results_tables import with_current_tables
 
 
 def test_the_option_reference_is_current():
     assert (ROOT / "docs" / "options.md").read_text(encoding="utf-8") == reference()
+
+
+@pytest.mark.parametrize("page", ["speed.md", "results.md"])
+def test_published_tables_are_those_of_the_results_files(page):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    without_tables = re.sub(r"(?<=-->\n)(\|.*\n)+", "", text)
+    assert without_tables != text == with_current_tables(without_tables)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-# Both papers' losses, and matching at a set pressure, on a quick version of the Multi30k recipe.
+# Both papers' losses, and matching at a set pressure, on a very small model: a first try of `onmt_experiment`.
 #   tools/get_data.py multi30k && onmt_experiment -config config/experiments/multi30k.yaml -jobs 2
 title: Sentence-level losses on Multi30k, French to English
 base: config/multi30k_fr_en.yaml

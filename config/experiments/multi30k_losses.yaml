@@ -13,7 +13,6 @@ variants:
   contrastive matching: {losses: {sentence_matching: {distance: contrastive}}}
   regression: {losses: {cross_entropy: {weight: 0.5}, semantic_regression: {weight: 0.5}}}
   delayed regression: {losses: {semantic_regression: {start_step: 400, ramp_steps: 200}}}
-  bag of words: {losses: {bag_of_words: {ramp_steps: 600}}}
 
 tests:
   val: {src: corpora/multi30k/val.fr, ref: corpora/multi30k/val.en}  # for choosing

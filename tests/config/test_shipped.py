@@ -43,7 +43,15 @@ def test_a_config_trains_when_narrowed(checkout, path):
 
 
 # Distinct models for one seed: the papers' rows, and the baselines.
-MODELS = {"jung_figure8": 28, "jung_table8": 12, "jung_table9": 12, "jung_table11": 12, "multi30k_losses": 7}
+MODELS = {
+    "jung_figure8": 28,
+    "jung_table8": 12,
+    "jung_table9": 12,
+    "jung_table11": 12,
+    "multi30k_recipe": 1,
+    "multi30k": 4,
+}
+MODELS |= {"multi30k_losses": 6, "multi30k_consistency": 2, "multi30k_embeddings": 12, "multi30k_lookup": 4}
 MODELS |= {"li_table3": 18, "li_table4": 18, "li_table5": 9, "li_table6": 3, "li_table7": 12}
 
 

@@ -1,0 +1,74 @@
+"""Rewrites the manual's tables and figures from the files under docs/results: python -m tools.results_tables
+
+A table follows a comment such as `<!-- results/speed/training.json -->`.
+"""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from benchmarks.commands import ROOT
+from benchmarks.reporting import Row, table
+from onmt.experiments.results import FORMAT, Spread
+from onmt.experiments.tables import signed
+
+DOCS = ROOT / "docs"
+_MARKED_TABLE = re.compile(r"(<!-- (results/\S+\.json) -->\n)(?:\|.*\n)*")
+
+
+def _experiment_rows(results: dict[str, Any]) -> list[Row]:
+    metric, rows = results["verdict_metric"], list[Row]()
+    for each in sorted(results["summary"], key=lambda each: each["test"], reverse=True):
+        row: Row = {key.capitalize(): value for key, value in each["cell"].items()}
+        row |= {"Set": each["test"], "Variant": each["variant"], metric: str(Spread(**each["scores"][metric]))}
+        if len(results["experiment"]["variants"]) == 1:
+            minutes = [run["train_seconds"] / 60 for run in results["runs"] if run["cell"] == each["cell"]]
+            row["Minutes of training"] = minutes
+        elif verdict := each["verdict"]:
+            interval = " to ".join(map(signed, verdict["interval"]))
+            row |= {"Difference": signed(verdict["difference"]), "95% interval": interval}
+            row["Verdict"] = verdict["outcome"]
+        else:
+            row |= dict.fromkeys(["Difference", "95% interval", "Verdict"], "")
+        rows.append(row)
+    return rows
+
+
+def with_current_tables(page: str) -> str:
+    def rewrite(match: re.Match[str]) -> str:
+        results = json.loads((DOCS / match[2]).read_bytes())
+        rows = _experiment_rows(results) if results.get("format") == FORMAT else results["rows"]
+        return match[1] + "".join(f"{line}\n" for line in table(rows))
+
+    return _MARKED_TABLE.sub(rewrite, page)
+
+
+def draw_differences(results: dict[str, Any], path: Path) -> None:
+    """Each variant's difference from its baseline, with the interval, in a panel for each test set."""
+    from matplotlib.figure import Figure
+
+    compared = [each for each in results["summary"] if each["verdict"]]
+    tests = list(dict.fromkeys(each["test"] for each in compared))
+    figure = Figure(figsize=(8, 1 + 0.32 * len(compared) / len(tests)), layout="constrained")
+    panels = figure.subplots(1, len(tests), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, test in zip(panels, tests, strict=True):
+        for each in reversed([each for each in compared if each["test"] == test]):
+            name, verdict = ", ".join([*each["cell"].values(), each["variant"]]), each["verdict"]
+            axes.plot(verdict["interval"], [name, name], color="#0072b2")
+            axes.plot(verdict["difference"], name, "o", color="#0072b2")
+        axes.axvline(0, color="#5b6470", linewidth=1)
+        axes.set(title=test, xlabel=f"{results['verdict_metric']} against the baseline", ymargin=0.1)
+    figure.savefig(path, dpi=110)
+
+
+def main() -> None:
+    for page in DOCS.glob("*.md"):
+        text = page.read_text(encoding="utf-8")
+        page.write_text(with_current_tables(text), encoding="utf-8")
+        for name in re.findall(r"\]\((results/\S+)\.png\)", text):
+            draw_differences(json.loads((DOCS / f"{name}.json").read_bytes()), DOCS / f"{name}.png")
+
+
+if __name__ == "__main__":
+    main()
