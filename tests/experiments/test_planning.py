@@ -122,7 +122,7 @@ def last(overrides):
         (last({"heads": 5}), "Variant last: hidden_size (32) must be a multiple of heads"),
         (last({"losses": {"sentence_maching": {}}}), "Did you mean 'sentence_matching'"),
         (last({"embeddings_type": "GloVe", "src_embeddings": "glove.txt"}), "no file glove.txt"),
-        (last({"freeze_encoder": True, "losses.sentence_matching.pressure": 1}), "encoder that trains"),
+        (last({"freeze_encoder": True, "losses.sentence_matching.pressure": 1}), "does not go with freeze_encoder"),
         (last({"from": "baselin"}), "Did you mean 'baseline'"),
         (last({"from": "last"}), "leads back"),
         (last({"evaluate.lowercase": True}), "scored alike"),

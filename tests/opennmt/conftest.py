@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.workloads import PEERS
+from benchmarks.commands import PEERS
 from tests.opennmt.pairing import OracleFailure
 
 
