@@ -1,4 +1,4 @@
-# Each loss that needs one pass, against the quick Multi30k recipe.
+# Matching and semantic regression in several forms, against the quick Multi30k recipe.
 #   tools/get_data.py multi30k && onmt_experiment -config config/experiments/multi30k_losses.yaml -jobs 2
 title: Sentence-level losses on Multi30k, French to English
 base: config/multi30k_fr_en_quick.yaml
