@@ -69,7 +69,7 @@ def measure(model: Path, source: str, scorer: Scorer, rounds: int) -> Iterator[R
             "Start-up": start_up[name],
             "Peak MB": [each.peak_megabytes for each in wholes[name]],
             "BLEU": scorer.score(outputs[name])["BLEU"],
-            "Equal lines, %": 100 * statistics.mean(map(str.__eq__, outputs[name], outputs[OPENNMT])),
+            "Equal lines, %": 100 * statistics.mean(map(str.__eq__, outputs[name], outputs[OPENNMT], strict=True)),
         }
 
 

@@ -10,12 +10,11 @@ import sys
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from onmt.errors import UserError
 
 StrPath = str | os.PathLike[str]
-Item = TypeVar("Item")
 
 MAX_LINE_BYTES = 1_000_000
 STANDARD_STREAM = "-"
@@ -84,7 +83,7 @@ def require_equal_lengths(names: Iterable[StrPath], line_counts: Collection[int]
         raise UserError(f"These must have the same number of lines: {sizes}.{cause}")
 
 
-def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+def chunks[Item](items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     remaining = iter(items)
     return iter(lambda: list(itertools.islice(remaining, size)), [])
 

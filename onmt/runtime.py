@@ -7,7 +7,6 @@ import os
 import platform
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import torch
 
@@ -15,8 +14,6 @@ from onmt.errors import ConfigError, UserError
 
 logger = logging.getLogger(__name__)
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_MXFAST = -1, -4, 1
 
 
@@ -80,7 +77,7 @@ def random_stream(seed: int, device: torch.device | None = None) -> Iterator[Non
             generator.set_state(state)
 
 
-def within_memory(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> list[Result]:
+def within_memory[Item, Result](work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> list[Result]:
     """`work(items)`, in halves and halves of those if the GPU runs out of memory."""
     with contextlib.suppress(torch.OutOfMemoryError):  # leaving this block frees the failed try's tensors
         return work(items)
@@ -89,7 +86,9 @@ def within_memory(work: Callable[[Sequence[Item]], list[Result]], items: Sequenc
     return within_memory(work, items[: len(items) // 2]) + within_memory(work, items[len(items) // 2 :])
 
 
-def side_by_side(work: Callable[[Item], Result], items: Sequence[Item], most_at_once: int) -> list[Result]:
+def side_by_side[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], most_at_once: int
+) -> list[Result]:
     """`map` in threads that share out torch's cores, which small operations use better apart than together."""
     cores = torch.get_num_threads()
     if (workers := min(most_at_once, len(items), cores)) < 2:

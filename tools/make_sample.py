@@ -71,12 +71,18 @@ class Phrase:
 
 NOTHING = Phrase("", "")
 SUBJECTS = [
-    *map(Phrase, ["je", "tu", "il", "nous", "vous", "ils"], ["I", "you", "he", "we", "you", "they"], range(6)),
+    *map(
+        Phrase,
+        ["je", "tu", "il", "nous", "vous", "ils"],
+        ["I", "you", "he", "we", "you", "they"],
+        range(6),
+        strict=True,
+    ),
     Phrase("elle", "she", 2, True),
     Phrase("elles", "they", 5, True),
 ]
 # "le" and "la" are left out for people, as "l'" would not say which is meant.
-PEOPLE = [*map(Phrase, ["me", "te", "nous", "vous"], ["me", "you", "us", "you"], [0, 1, 3, 4])]
+PEOPLE = [*map(Phrase, ["me", "te", "nous", "vous"], ["me", "you", "us", "you"], [0, 1, 3, 4], strict=True)]
 THINGS = [Phrase("le", "it"), Phrase("la", "it", 2, True)]
 THEM = [Phrase("les", "them", 5), Phrase("les", "them", 5, True)]
 

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 
 from onmt.bin import translate
 from onmt.config.base import Options
-from onmt.config.data import CorpusOptions, TransformOptions
+from onmt.config.data import CorpusOptions
 from onmt.config.flags import choices, default_text
 from onmt.config.train_config import TrainConfig
+from onmt.config.transforms import TransformOptions
 from onmt.losses import LossOptions
 from onmt.losses.registry import built_in_losses
 

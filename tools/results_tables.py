@@ -3,6 +3,7 @@
 A table follows a comment such as `<!-- results/speed/training.json -->`.
 """
 
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -13,7 +14,6 @@ from benchmarks.commands import ROOT
 from benchmarks.reporting import Row, table
 from onmt.experiments.results import FORMAT, Spread
 from onmt.experiments.tables import interval_text, signed
-from onmt.files import chunks
 
 DOCS = ROOT / "docs"
 _MARKED_TABLE = re.compile(r"(<!-- (results/\S+\.json) -->\n)(?:\|.*\n)*")
@@ -31,7 +31,7 @@ def _experiment_rows(results: dict[str, Any]) -> Iterator[Row]:
     """Two variants stand side by side. Otherwise each has a row."""
     metric, variants = results["verdict_metric"], len(results["experiment"]["variants"])
     summary = sorted(results["summary"], key=lambda each: each["test"], reverse=True)
-    for cell in chunks(summary, variants):  # the baseline comes first
+    for cell in itertools.batched(summary, variants):  # the baseline comes first
         first = cell[0]
         place: Row = {"Set": first["test"]} | {axis.capitalize(): value for axis, value in first["cell"].items()}
         scores: Row = {each["variant"]: str(Spread(**each["scores"][metric])) for each in cell}

@@ -1,7 +1,7 @@
 from onmt.bin.command import Arguments, command
 from onmt.config.base import Options
-from onmt.config.data import TransformOptions
 from onmt.config.flags import parse_flags
+from onmt.config.transforms import TransformOptions
 from onmt.config.translation import EngineOptions, SearchOptions, TranslateFiles, translation_options
 from onmt.config.yaml_file import read_config
 from onmt.log import log_to_file

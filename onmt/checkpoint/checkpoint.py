@@ -7,8 +7,9 @@ from typing import Any
 
 from torch import Tensor
 
-from onmt.config.data import SIDES, DataOptions, TransformOptions, translation_transforms
+from onmt.config.data import SIDES, DataOptions
 from onmt.config.model import ModelOptions
+from onmt.config.transforms import TransformOptions, translation_transforms
 from onmt.data.assets import read_assets
 from onmt.data.subwords import Assets
 from onmt.data.vocab import Vocabs

@@ -7,7 +7,8 @@ from typing import Any
 
 from onmt.checkpoint.checkpoint import Checkpoint
 from onmt.checkpoint.ctranslate2_spec import transformer_spec
-from onmt.config.data import SIDES, TransformOptions
+from onmt.config.data import SIDES
+from onmt.config.transforms import TransformOptions
 from onmt.data.subwords import WORDPIECE_ASSET, Assets
 from onmt.data.vocab import Vocab, Vocabs
 from onmt.errors import UserError

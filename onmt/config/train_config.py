@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from onmt.config.base import Options
-from onmt.config.data import VALID, BatchOptions, DataOptions, TransformOptions, VocabOptions
+from onmt.config.data import VALID, BatchOptions, DataOptions, VocabOptions
 from onmt.config.embeddings import EmbeddingOptions
 from onmt.config.model import InitOptions, ModelOptions
 from onmt.config.opennmt_keys import refuse_missing_features, renamed, settle_keys
-from onmt.config.training import DeviceOptions, ObjectiveOptions, OptimizerOptions, RunOptions, ValidationOptions
+from onmt.config.run import RunOptions
+from onmt.config.training import DeviceOptions, ObjectiveOptions, OptimizerOptions
+from onmt.config.transforms import TransformOptions
+from onmt.config.validation import ValidationOptions
 from onmt.config.yaml_file import override, read_config
 from onmt.errors import ConfigError
 from onmt.files import StrPath

@@ -6,10 +6,11 @@ from typing import Any, Literal, Self
 import pydantic
 
 from onmt.config.base import Options, option
-from onmt.config.data import MAX_SENTENCE_TOKENS, TransformOptions
+from onmt.config.data import MAX_SENTENCE_TOKENS
 from onmt.config.export import Quantization
 from onmt.config.opennmt_keys import settle_keys
 from onmt.config.training import Device
+from onmt.config.transforms import TransformOptions
 
 MAX_BEAM_SIZE = 1000
 MAX_OUTPUT_TOKENS = 2 * MAX_SENTENCE_TOKENS + 10

@@ -23,7 +23,7 @@ class Address:
     url: str
     md5: str | None = None
 
-    def locate(self) -> "Address":
+    def locate(self) -> Address:
         return self
 
 

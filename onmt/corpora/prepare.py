@@ -1,5 +1,6 @@
 """Following a recipe: getting its files, preprocessing them, and writing its sets."""
 
+import itertools
 import logging
 import random
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,6 @@ from onmt.corpora.readers import read_side_by_side
 from onmt.corpora.recipes import RECIPES, HeldOut, Part
 from onmt.corpora.staging import staged
 from onmt.errors import UserError
-from onmt.files import chunks
 
 logger = logging.getLogger(__name__)
 
@@ -71,6 +71,6 @@ def _named(rows: Iterable[Row], name: str, held_out: HeldOut | None) -> Iterator
         yield from ((name, row) for row in rows)
         return
     generator = random.Random(HELD_OUT_SEED)
-    for group in chunks(rows, held_out.one_in):
+    for group in itertools.batched(rows, held_out.one_in):
         chosen = int(generator.random() * held_out.one_in) if held_out.at_random else held_out.one_in - 1
         yield from (("valid" if position == chosen else name, row) for position, row in enumerate(group))

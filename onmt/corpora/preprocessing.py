@@ -1,13 +1,13 @@
 """The Moses steps that the papers apply: tokenising, lower-casing and cleaning."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 import joblib
 from sacremoses import MosesPunctNormalizer, MosesTokenizer
 
 from onmt.corpora.recipes import Steps
-from onmt.files import chunks
 from onmt.progress import progress_bar
 
 Row = Sequence[str]
@@ -46,7 +46,7 @@ def preprocess(rows: Iterable[Row], languages: Sequence[str], steps: Steps, jobs
     with joblib.Parallel(n_jobs=jobs or -1) as parallel, progress_bar() as progress:
         task = progress.add_task("Tokenising", total=None)
         # Reading stays in this thread, so that a bad line is reported as it is without workers.
-        for tasks in chunks(chunks(rows, ROWS_PER_TASK), 4 * joblib.effective_n_jobs(jobs or -1)):
+        for tasks in itertools.batched(itertools.batched(rows, ROWS_PER_TASK), 4 * joblib.effective_n_jobs(jobs or -1)):
             for kept in parallel(joblib.delayed(_process)(chunk, languages, steps) for chunk in tasks):
                 progress.advance(task, len(kept))
                 yield from kept

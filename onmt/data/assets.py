@@ -5,8 +5,9 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from onmt.config.data import SIDES, VALID, Side, TransformOptions
+from onmt.config.data import SIDES, VALID, Side
 from onmt.config.train_config import TrainConfig
+from onmt.config.transforms import TransformOptions
 from onmt.data.cache import cached, is_users_file
 from onmt.data.corpus import Corpus
 from onmt.data.subwords import WORDPIECE_ASSET, Assets, is_split, learn_sentencepiece, subword_kind

@@ -4,9 +4,9 @@ import dataclasses
 import functools
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
-from onmt.config.data import MAX_SENTENCE_TOKENS, SIDES, CorpusOptions, Side, TransformOptions
+from onmt.config.data import MAX_SENTENCE_TOKENS, SIDES, CorpusOptions, Side
+from onmt.config.transforms import TransformOptions
 from onmt.data.subwords import Assets
 from onmt.data.transforms import Pipeline
 from onmt.errors import UserError
@@ -17,7 +17,6 @@ FILTERED = "filtertoolong"
 OVER_LIMIT = f"over the limit of {MAX_SENTENCE_TOKENS:,} tokens"
 
 Pair = tuple[str, ...]
-Numbers = TypeVar("Numbers", bound=Sequence[int])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,10 +27,10 @@ class Corpus:
     weight: float = 1
 
     @classmethod
-    def of(cls, name: str, options: CorpusOptions, transforms: TransformOptions) -> "Corpus":
+    def of(cls, name: str, options: CorpusOptions, transforms: TransformOptions) -> Corpus:
         return cls(name, (options.path_src, options.path_tgt), transforms.for_corpus(options), options.weight)
 
-    def reversed(self) -> "Corpus":
+    def reversed(self) -> Corpus:
         """Target to source. Each side of the model keeps its subwords, and takes the other's language."""
         languages = {"src_lang": self.transforms.tgt_lang, "tgt_lang": self.transforms.src_lang}
         transforms = self.transforms.model_copy(update=languages)
@@ -61,7 +60,7 @@ class Corpus:
             raise UserError(f"Corpus {self.describe()} has no usable pair{why}.")
 
 
-def encode_pairs(
+def encode_pairs[Numbers: Sequence[int]](
     pipelines: dict[Side, Pipeline], pairs: Sequence[Pair], seed: int, encode: Callable[[list[str], Side], Numbers]
 ) -> tuple[list[tuple[Numbers, Numbers]], dict[int, str]]:
     """The numbers of each usable pair's tokens, and the reason for each index that cannot be used."""

@@ -19,7 +19,7 @@ from onmt.data.cache import cached
 from onmt.data.corpus import Corpus, Pair, encode_pairs
 from onmt.data.subwords import Assets
 from onmt.data.transforms import SUBWORD_TRANSFORMS
-from onmt.files import chunks, derive_seed, fingerprint
+from onmt.files import derive_seed, fingerprint
 from onmt.progress import progress_bar
 
 _LAYOUT_VERSION = 1
@@ -113,7 +113,7 @@ def _encode_all(
     corpus: Corpus, assets: Assets, pairs: Iterable[Pair], workers: int, keep_text: bool
 ) -> Iterator[_Chunk]:
     is_slow = any(name == "moses" or name in SUBWORD_TRANSFORMS for name in corpus.transforms.transforms)
-    parts = chunks(pairs, _SLOW_CHUNK_PAIRS if is_slow else _CHUNK_PAIRS)
+    parts = itertools.batched(pairs, _SLOW_CHUNK_PAIRS if is_slow else _CHUNK_PAIRS)
     jobs = ((corpus, assets, chunk, index, keep_text) for index, chunk in enumerate(parts))
     first = list(itertools.islice(jobs, _CHUNKS_FOR_WORKERS if workers > 1 else 0))
     jobs_again = itertools.chain(first, jobs)

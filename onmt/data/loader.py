@@ -152,7 +152,7 @@ class Loader:
         ]
         return _Bucket(draws, self.options, np.random.default_rng([derive_seed(self.seed, "batches"), number]))
 
-    def batches(self, start: Position) -> Generator[PlannedBatch, None, None]:
+    def batches(self, start: Position) -> Generator[PlannedBatch]:
         empty_buckets = 0
         with ThreadPoolExecutor(1) as ahead:
             upcoming = ahead.submit(self._plan, start.bucket)
@@ -165,7 +165,7 @@ class Loader:
                     following = Position(bucket, number + 1) if number + 1 < len(plan) else Position(bucket + 1)
                     yield plan.batch(number, following, (bucket + (number + 1) / len(plan)) / self.buckets_in_epoch)
 
-    def updates(self, start: Position, sizes: Iterator[int], rank: int, ranks: int) -> Generator[Update, None, None]:
+    def updates(self, start: Position, sizes: Iterator[int], rank: int, ranks: int) -> Generator[Update]:
         """`sizes` counts each update's batches on all ranks. The next is read while this one is in use."""
 
         def read() -> Update:

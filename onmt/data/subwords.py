@@ -2,18 +2,16 @@
 
 import importlib
 import io
-import json
 import random
-import tempfile
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import sentencepiece
 
-from onmt.config.data import Side, TransformOptions
+from onmt.config.data import Side
+from onmt.config.transforms import TransformOptions
 from onmt.data.piece_sampling import PieceSampler
-from onmt.errors import ConfigError, UserError, import_extra
+from onmt.errors import UserError
 
 # The files that a model needs in order to read text, by the option that named them. Checkpoints hold them.
 Assets = Mapping[str, bytes]
@@ -46,7 +44,7 @@ def is_sampled(options: TransformOptions, side: Side) -> bool:
     return kind == "sentencepiece" and options.of(side, "subword_nbest") not in (0, 1)
 
 
-def _model(options: TransformOptions, side: Side, assets: Assets) -> bytes:
+def subword_model(options: TransformOptions, side: Side, assets: Assets) -> bytes:
     key = f"{side}_subword_model"
     if key not in assets:
         named = options.of(side, "subword_model")
@@ -55,19 +53,19 @@ def _model(options: TransformOptions, side: Side, assets: Assets) -> bytes:
     return assets[key]
 
 
-def _allowed_pieces(side: Side, assets: Assets) -> list[str] | None:
+def allowed_pieces(side: Side, assets: Assets) -> list[str] | None:
     listed = assets.get(f"{side}_subword_vocab")
     return None if listed is None else listed.decode().split("\n")
 
 
 class SentencePiece:
     def __init__(self, options: TransformOptions, side: Side, assets: Assets, sampled: bool) -> None:
-        model = _model(options, side, assets)
+        model = subword_model(options, side, assets)
         try:
             self.processor = sentencepiece.SentencePieceProcessor(model_proto=model)
         except (RuntimeError, ValueError) as error:
             raise UserError(f"{options.of(side, 'subword_model')}: not a SentencePiece model.") from error
-        if allowed := _allowed_pieces(side, assets):
+        if allowed := allowed_pieces(side, assets):
             model = _restrict(model, set(allowed))
             self.processor = sentencepiece.SentencePieceProcessor(model_proto=model)
         self.sampler = None
@@ -118,12 +116,12 @@ class Bpe:
     def __init__(self, options: TransformOptions, side: Side, assets: Assets, sampled: bool) -> None:
         from subword_nmt.apply_bpe import BPE
 
-        codes = _model(options, side, assets).decode(errors="replace")
+        codes = subword_model(options, side, assets).decode(errors="replace")
         for number, line in enumerate(codes.split("\n"), start=1):
             if len(line.split(" ")) != 2:  # the library would exit the process
                 path = options.of(side, "subword_model") or f"{side}_subword_model"
                 raise UserError(f"{path}, line {number}: expected the two symbols of a BPE merge.")
-        self.bpe = BPE(io.StringIO(codes), vocab=set(_allowed_pieces(side, assets) or []))
+        self.bpe = BPE(io.StringIO(codes), vocab=set(allowed_pieces(side, assets) or []))
         self.dropout = options.of(side, "subword_alpha") if sampled else 0
 
     def seed(self, seed: int) -> None:
@@ -134,60 +132,3 @@ class Bpe:
 
     def undo(self, line: str) -> str:
         return line.replace(BPE_MARK + " ", "").removesuffix(BPE_MARK)
-
-
-class OnmtTokenizer:
-    def __init__(self, options: TransformOptions, side: Side, assets: Assets, sampled: bool) -> None:
-        self.library = import_extra("pyonmttok", "onmttok")
-        arguments = dict(options.of(side, "onmttok_kwargs"))
-        kind, alpha = options.of(side, "subword_type"), options.of(side, "subword_alpha")
-        with tempfile.TemporaryDirectory() as folder:  # the library reads models only from files
-            model, vocabulary = Path(folder, "model"), Path(folder, "vocabulary")
-            if kind != "none":
-                model.write_bytes(_model(options, side, assets))
-                arguments["bpe_model_path" if kind == "bpe" else "sp_model_path"] = str(model)
-            if sampled and kind == "bpe":
-                arguments["bpe_dropout"] = alpha
-            elif sampled:
-                arguments |= {"sp_nbest_size": options.of(side, "subword_nbest"), "sp_alpha": alpha}
-            if allowed := _allowed_pieces(side, assets):
-                vocabulary.write_bytes("".join(f"{piece} 1\n" for piece in allowed).encode())
-                arguments["vocabulary_path"] = str(vocabulary)
-            try:
-                self.tokenizer = self.library.Tokenizer(**arguments)
-            except (TypeError, ValueError, RuntimeError) as error:
-                reason = str(error).splitlines()[0]
-                raise ConfigError(f"{side}_onmttok_kwargs or {side}_subword_model: {reason}") from error
-
-    def seed(self, seed: int) -> None:
-        self.library.set_random_seed(seed)
-
-    def apply(self, line: str) -> str:
-        return " ".join(self.tokenizer(line))
-
-    def undo(self, line: str) -> str:
-        return self.tokenizer.detokenize(line.split(" "))
-
-
-class WordPiece:
-    """A BERT's tokeniser, from the content of its `tokenizer.json`."""
-
-    def __init__(self, description: Mapping[str, Any]) -> None:
-        from tokenizers import Tokenizer
-
-        self.description = description
-        tokenizer: Any = Tokenizer.from_str(json.dumps({**description, "truncation": None, "padding": None}))
-        # A plain install gets release 1, which encodes only once compiled. transformers still needs release 0.
-        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
-        self.ids: dict[str, int] = self._tokenizer.get_vocab()
-        self.pieces = {index: piece for piece, index in self.ids.items()}
-        self.unknown = self.ids.get(description["model"].get("unk_token", "<unk>"))
-
-    def encode(self, text: str, with_symbols: bool = False) -> list[int]:
-        return list(map(int, self._tokenizer.encode(text, add_special_tokens=with_symbols).ids))
-
-    def apply(self, line: str) -> str:
-        return " ".join(self.pieces[index] for index in self.encode(line))
-
-    def undo(self, line: str) -> str:
-        return line.replace(" ##", "")

@@ -7,18 +7,20 @@ import re
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol, TypeVar
+from typing import Protocol
 
-from onmt.config.data import SIDES, Side, TransformOptions
+from onmt.config.data import SIDES, Side
+from onmt.config.transforms import TransformOptions
 from onmt.data import subwords
+from onmt.data.onmttok import OnmtTokenizer
 from onmt.data.subwords import Assets
+from onmt.data.wordpiece import WordPiece
 from onmt.errors import ConfigError
 
-Kept = TypeVar("Kept")
-SUBWORD_TRANSFORMS: dict[str, Callable[[TransformOptions, Side, Assets, bool], "Transform"]] = {
+SUBWORD_TRANSFORMS: dict[str, Callable[[TransformOptions, Side, Assets, bool], Transform]] = {
     "sentencepiece": subwords.SentencePiece,
     "bpe": subwords.Bpe,
-    "onmt_tokenize": subwords.OnmtTokenizer,
+    "onmt_tokenize": OnmtTokenizer,
 }
 _LEAST_MARKED_SHARE = 0.1
 _SAMPLING = threading.Lock()
@@ -122,7 +124,7 @@ class Pipeline:
             case "filtertoolong":
                 return LengthFilter(options.of(side, "seq_length") - (2 if side == "tgt" else 0))
             case "wordpiece":
-                return subwords.WordPiece(json.loads(self.assets[subwords.WORDPIECE_ASSET]))
+                return WordPiece(json.loads(self.assets[subwords.WORDPIECE_ASSET]))
         return SUBWORD_TRANSFORMS[name](options, side, self.assets, self.sampled)
 
     def are_split(self, lines: Sequence[str]) -> list[bool]:
@@ -151,14 +153,14 @@ class Pipeline:
                 line = transformed
         return split_tokens(line)[: self.most_tokens] if self.most_tokens else split_tokens(line)
 
-    def apply_all(self, lines: Sequence[str], seed: int, keep: Callable[[list[str]], Kept]) -> list[Kept]:
+    def apply_all[Kept](self, lines: Sequence[str], seed: int, keep: Callable[[list[str]], Kept]) -> list[Kept]:
         """What `keep` makes of each line's tokens, while they are in the cache. The seed decides the samples."""
 
         def work() -> list[Kept]:
             for _, transform in self.steps:
                 if self.sampled and hasattr(transform, "seed"):
                     transform.seed(seed)
-            return list(map(keep, map(self.apply, lines, self.are_split(lines))))
+            return list(map(keep, map(self.apply, lines, self.are_split(lines), strict=True)))
 
         if not self.sampled:
             return work()

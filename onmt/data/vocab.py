@@ -54,7 +54,7 @@ class Vocabs:
     def encode(self, tokens: Iterable[str], side: Side) -> list[int]:
         return self[side].encode(tokens, side)
 
-    def has_tokens_of(self, other: "Vocabs") -> bool:
+    def has_tokens_of(self, other: Vocabs) -> bool:
         return self.src.tokens == other.src.tokens and self.tgt.tokens == other.tgt.tokens
 
     @property

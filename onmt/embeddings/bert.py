@@ -8,7 +8,7 @@ from typing import Any
 import safetensors
 import torch
 
-from onmt.data.subwords import WordPiece
+from onmt.data.wordpiece import WordPiece
 from onmt.embeddings.pieces import PieceSplitter
 from onmt.embeddings.tensor_files import is_table, load_tensors, pick_rows
 from onmt.embeddings.vectors import Vectors

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection
 
-from onmt.data.subwords import BPE_MARK, JOINER, SPACER, WordPiece
+from onmt.data.subwords import BPE_MARK, JOINER, SPACER
+from onmt.data.wordpiece import WordPiece
 
 _MOSES_ESCAPES = {
     "&amp;": "&",

@@ -29,7 +29,7 @@ class Vectors:
         if row.any():
             self.rows.setdefault(token, row)
 
-    def under(self, other: "Vectors") -> "Vectors":
+    def under(self, other: Vectors) -> Vectors:
         """Both sources together; `other` wins where both have a token."""
         if other.width != self.width:
             raise UserError(

@@ -52,6 +52,8 @@ class TokenPrecision(_TokenOverlap):
     variant = "position"
 
     def _row(self, hypothesis: list[str], *references: list[str]) -> tuple[float, float]:
-        rows = [(sum(map(operator.eq, hypothesis, tokens)), len(tokens)) for tokens in references if tokens]
+        rows = [
+            (sum(map(operator.eq, hypothesis, tokens, strict=False)), len(tokens)) for tokens in references if tokens
+        ]
         # Lengths break ties, so that the order of the references does not matter.
         return max(rows, key=lambda row: (row[0] / row[1], row[1]), default=(0, 0))

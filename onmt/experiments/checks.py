@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from onmt.config.data import MAX_SENTENCE_TOKENS, SIDES, TransformOptions, VocabOptions
+from onmt.config.data import MAX_SENTENCE_TOKENS, SIDES, VocabOptions
 from onmt.config.embeddings import EmbeddingOptions
 from onmt.config.export import ctranslate2_obstacles
 from onmt.config.model import ModelOptions
 from onmt.config.train_config import TrainConfig
+from onmt.config.transforms import TransformOptions
 from onmt.config.translation import EngineOptions, SearchOptions
 from onmt.data.subwords import subword_kind
 from onmt.data.transforms import moses_language

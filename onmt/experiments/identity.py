@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from onmt.config.data import SIDES, TransformOptions
+from onmt.config.data import SIDES
 from onmt.config.train_config import TrainConfig
+from onmt.config.transforms import TransformOptions
 from onmt.config.translation import EngineOptions, SearchOptions
 from onmt.data.cache import is_users_file
 from onmt.files import file_digest, fingerprint

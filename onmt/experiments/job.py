@@ -25,7 +25,7 @@ class Training:
 
     folder: Path
     options: dict[str, Any]
-    parent: "Training | None" = None
+    parent: Training | None = None
 
     @property
     def files(self) -> RunFiles:

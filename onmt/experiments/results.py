@@ -63,7 +63,7 @@ class Row:
 
     arm: Arm
     test: str
-    baseline: "Row | None"
+    baseline: Row | None
     statistics: dict[int, dict[str, Array]]  # by seed and metric
     scores: dict[str, Spread]
     verdict: Verdict | None = None

@@ -46,7 +46,7 @@ class LossSetup:
 class ForwardPass:
     """One pass of the model over a batch, under teacher forcing. States are packed, and in full precision."""
 
-    def __init__(self, passes: Passes, batch: Batch, cutoff: float = 0, first: "ForwardPass | None" = None) -> None:
+    def __init__(self, passes: Passes, batch: Batch, cutoff: float = 0, first: ForwardPass | None = None) -> None:
         self._passes, self.model, self.batch = passes, passes.model, batch
         self.source, self.target = batch.source.layout, batch.target.layout
         self._all: list[Pass] = first._all if first else []
@@ -62,7 +62,7 @@ class ForwardPass:
         """[B, the table's width]: the sum of the rows of each target's words, without start or end symbols."""
         return self.target.sum(self.target_table[self.batch.target.ids] * (self.target.position > 0)[:, None])
 
-    def again(self, cutoff: float = 0) -> "ForwardPass":
+    def again(self, cutoff: float = 0) -> ForwardPass:
         """Another pass with other dropout, and with whole token embeddings zeroed at the rate `cutoff`."""
         return ForwardPass(self._passes, self.batch, cutoff, self)
 

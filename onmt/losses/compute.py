@@ -70,7 +70,7 @@ class LossCompute:
     def _over_chunks(
         self,
         run: ForwardPass,
-        outputs: Mapping[ForwardPass, "_OutputLayer"],
+        outputs: Mapping[ForwardPass, _OutputLayer],
         terms: Mapping[str, PerChunk],
         factors: Mapping[str, float],
     ) -> Totals:

@@ -8,7 +8,6 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from onmt.config.training import ObjectiveOptions
 from onmt.errors import ConfigError, UserError, suggestion
@@ -17,13 +16,12 @@ from onmt.losses.base import Loss, LossOptions, LossSetup
 from onmt.runtime import random_stream
 
 CROSS_ENTROPY = "cross_entropy"
-LossClass = TypeVar("LossClass", bound=type[Loss])
 
 _PLUGIN_MODULE = "onmt_plugin_"
 _losses: dict[str, type[Loss]] = {}
 
 
-def register_loss(name: str) -> Callable[[LossClass], LossClass]:
+def register_loss[LossClass: type[Loss]](name: str) -> Callable[[LossClass], LossClass]:
     """Makes a subclass of `Loss` available under `losses:`."""
 
     def register(loss: LossClass) -> LossClass:

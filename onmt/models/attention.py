@@ -22,7 +22,7 @@ class Memory(NamedTuple):
     values: Tensor
     bias: Tensor | None = None  # [B, 1, 1, S], -inf at padding
 
-    def select(self, indices: Tensor) -> "Memory":
+    def select(self, indices: Tensor) -> Memory:
         bias = None if self.bias is None else self.bias.index_select(0, indices)
         return Memory(self.keys.index_select(0, indices), self.values.index_select(0, indices), bias)
 

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from onmt.data.batch import Layout, Packed, to_device
-from onmt.data.subwords import WORDPIECE_ASSET, Assets, WordPiece
+from onmt.data.subwords import WORDPIECE_ASSET, Assets
 from onmt.data.vocab import Vocab
+from onmt.data.wordpiece import WordPiece
 from onmt.embeddings.bert import bert_file
 from onmt.errors import ConfigError, import_extra
 

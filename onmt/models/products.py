@@ -42,7 +42,7 @@ def once_for_each(product: Product, x: Tensor, keys: Tensor | None) -> Tensor:
     if keys is None or not x.is_cpu or len(x) < _LEAST_SHARED_ROWS:
         return product(x)
     _, firsts, places = np.unique(keys.numpy(), return_index=True, return_inverse=True)
-    return product(x[firsts]).index_select(0, torch.from_numpy(places))
+    return product(x[torch.from_numpy(firsts)]).index_select(0, torch.from_numpy(places))
 
 
 class Linear(nn.Linear):

@@ -20,7 +20,7 @@ class CellWeights(NamedTuple):
     bias_hh: Tensor
 
     @classmethod
-    def of(cls, module: nn.Module, suffix: str = "") -> "CellWeights":
+    def of(cls, module: nn.Module, suffix: str = "") -> CellWeights:
         return cls(*(getattr(module, name + suffix) for name in cls._fields))
 
 

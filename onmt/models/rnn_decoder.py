@@ -39,7 +39,7 @@ class GlobalAttention(nn.Module):
             keys = layout.pad(self.linear_context(states))
         return [keys, values, layout.padding_bias[:, None].to(states.dtype)]
 
-    def forward(self, hidden: Tensor, memory: list[Tensor], products: "_Products") -> tuple[Tensor, Tensor]:
+    def forward(self, hidden: Tensor, memory: list[Tensor], products: _Products) -> tuple[Tensor, Tensor]:
         keys, values, bias = memory
         queries = products.query(hidden).view(len(keys), -1, keys.size(2))  # [B, rows of a sentence, ·]
         if self.kind == "mlp":
@@ -121,7 +121,7 @@ class RnnDecoder(nn.Module):
             outputs.append(state.advance(from_words)[0])
         return order.by_sentence(torch.cat(outputs))
 
-    def start(self, encoded: Encoded) -> "RnnState":
+    def start(self, encoded: Encoded) -> RnnState:
         return RnnState(self, encoded)
 
 

@@ -139,7 +139,7 @@ class TransformerDecoder(nn.Module):
             x = layer.feed_forward(x)
         return self.layer_norm(x)
 
-    def start(self, encoded: Encoded) -> "TransformerState":
+    def start(self, encoded: Encoded) -> TransformerState:
         return TransformerState(self, encoded)
 
 

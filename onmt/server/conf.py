@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from onmt.config.data import SIDES, Side, TransformOptions
+from onmt.config.data import SIDES, Side
 from onmt.config.opennmt_keys import settle_keys
 from onmt.config.server import ModelConf, ServerConf, TokenizerConf, TranslatorArguments
+from onmt.config.transforms import TransformOptions
 from onmt.config.translation import SearchOptions, TranslateFiles, translation_options
 from onmt.errors import ConfigError, suggestion
 from onmt.files import StrPath, read_lines

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import pydantic
 from starlette.requests import ClientDisconnect, Request
@@ -12,8 +12,6 @@ from onmt.config.translation import SearchOptions
 from onmt.errors import UserError
 from onmt.server.conf import ModelSetup
 from onmt.translate.translator import Source, Translator
-
-Body = TypeVar("Body")
 
 MAX_CLONE_BEAM_SIZE = 32
 _CHARACTERS_PER_TOKEN = 20  # bounds the work of tokenising, before there are tokens to count
@@ -61,7 +59,7 @@ async def read_body(request: Request, limits: RequestLimits) -> bytes:
     return bytes(body)
 
 
-def _parse(adapter: pydantic.TypeAdapter[Body], body: bytes, example: str) -> Body:
+def _parse[Body](adapter: pydantic.TypeAdapter[Body], body: bytes, example: str) -> Body:
     try:
         return adapter.validate_json(body.decode("utf-8-sig"))
     except UnicodeDecodeError as error:

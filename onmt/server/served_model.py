@@ -3,15 +3,15 @@
 import asyncio
 import collections
 import dataclasses
+import itertools
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from onmt.config.translation import SearchOptions
-from onmt.files import chunks
 from onmt.runtime import choose_device
 from onmt.server.conf import ModelSetup
 from onmt.translate.loading import engine_options, load_model
@@ -19,7 +19,6 @@ from onmt.translate.translator import Source, Translation, Translator
 
 logger = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
 
 # A long request takes turns with the others, this many segments at a time.
 SEGMENTS_IN_A_TURN = 128
@@ -60,7 +59,7 @@ class ServedModel:
 
     async def translate(self, sources: Sequence[Source]) -> list[list[Translation]]:
         found: list[list[Translation]] = []
-        for turn in chunks(sources, SEGMENTS_IN_A_TURN):
+        for turn in itertools.batched(sources, SEGMENTS_IN_A_TURN):
             job = _Job(turn, len(found))
             self._waiting.append(job)
             self._worker.submit(self._serve_waiting)
@@ -73,7 +72,7 @@ class ServedModel:
             self._idle_timer.cancel()
         self._worker.shutdown(cancel_futures=True)
 
-    async def _on_worker(self, work: Callable[[], Result]) -> Result:
+    async def _on_worker[Result](self, work: Callable[[], Result]) -> Result:
         try:
             return await asyncio.wrap_future(self._worker.submit(work))
         finally:

@@ -9,10 +9,12 @@ import torch
 from torch import Tensor
 
 from onmt.checkpoint.checkpoint import Checkpoint
-from onmt.config.data import DataOptions, Side, TransformOptions
+from onmt.config.data import DataOptions, Side
 from onmt.config.model import SHORTHANDS, ModelOptions
+from onmt.config.run import RunOptions
 from onmt.config.train_config import TrainConfig
-from onmt.config.training import ObjectiveOptions, OptimizerOptions, RunOptions
+from onmt.config.training import ObjectiveOptions, OptimizerOptions
+from onmt.config.transforms import TransformOptions
 from onmt.config.yaml_file import Edits, override
 from onmt.data.vocab import Vocabs
 from onmt.model_builder import TABLE_NAMES

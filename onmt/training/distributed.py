@@ -5,7 +5,6 @@ import dataclasses
 import datetime
 import os
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 import torch
 import torch.distributed as dist
@@ -13,7 +12,6 @@ from torch import Tensor
 
 from onmt.errors import UserError
 
-Value = TypeVar("Value")
 _BUCKET_ELEMENTS = 2**23
 
 
@@ -25,7 +23,7 @@ class Ranks:
     meeting_point: str = "env://"
 
     @classmethod
-    def from_torchrun(cls) -> "Ranks | None":
+    def from_torchrun(cls) -> Ranks | None:
         names = ("RANK", "WORLD_SIZE", "LOCAL_RANK")
         if not all(name in os.environ for name in names):
             return None
@@ -60,7 +58,7 @@ class Ranks:
             reason = str(error).splitlines()[0]
             raise LostRank(f"Rank {self.rank} has lost or cannot reach another rank, and stops: {reason}") from error
 
-    def share(self, value: Value) -> Value:
+    def share[Value](self, value: Value) -> Value:
         """The first rank's value."""
         holder = [value]
         if self.size > 1:

@@ -14,7 +14,7 @@ from typing import Any, Self
 
 import torch
 
-from onmt.config.training import RunOptions
+from onmt.config.run import RunOptions
 from onmt.files import read_lines, write_lines
 from onmt.losses.compute import CORRECT, NLL
 from onmt.progress import progress_bar

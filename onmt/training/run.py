@@ -11,8 +11,9 @@ from typing import Any
 
 from onmt.checkpoint.checkpoint import Checkpoint
 from onmt.checkpoint.storage import load_checkpoint
+from onmt.config.run import RunOptions
 from onmt.config.train_config import TrainConfig, given_options
-from onmt.config.training import DeviceOptions, RunOptions
+from onmt.config.training import DeviceOptions
 from onmt.errors import ConfigError, UserError
 from onmt.files import StrPath
 from onmt.log import log_to_file

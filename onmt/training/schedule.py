@@ -1,11 +1,8 @@
 """Values that follow the step, which counts updates from 1."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from onmt.config.training import OptimizerOptions
-
-Value = TypeVar("Value")
 
 
 def learning_rate(options: OptimizerOptions, step: int, last_step: int, width: int) -> float:
@@ -22,7 +19,7 @@ def learning_rate(options: OptimizerOptions, step: int, last_step: int, width: i
     return options.learning_rate * factors[options.decay_method]
 
 
-def scheduled(values: Sequence[Value], after_steps: Sequence[int], step: int) -> Value:
+def scheduled[Value](values: Sequence[Value], after_steps: Sequence[int], step: int) -> Value:
     """The last value whose step has passed, or the first."""
     passed = [value for value, after in zip(values, after_steps, strict=False) if step > after]
     return passed[-1] if passed else values[0]

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping
 
-from onmt.config.training import ValidationOptions
+from onmt.config.validation import ValidationOptions
 from onmt.evaluation import higher_is_better
 from onmt.training.validation import LIKELIHOOD_METRICS, canonical
 

@@ -5,9 +5,10 @@ import logging
 import torch
 
 from onmt.checkpoint.checkpoint import Checkpoint
-from onmt.config.data import SIDES, Side, translation_transforms
+from onmt.config.data import SIDES, Side
 from onmt.config.export import ctranslate2_obstacles
 from onmt.config.train_config import TrainConfig
+from onmt.config.transforms import translation_transforms
 from onmt.data.assets import read_assets
 from onmt.data.cache import is_users_file
 from onmt.data.prepare import TrainingData, load_data, load_vocabs, report_unknown_rates

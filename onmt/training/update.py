@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import logging
 import math
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from onmt.data.batch import Example
 from onmt.errors import UserError
-from onmt.files import chunks, derive_seed
+from onmt.files import derive_seed
 from onmt.losses.compute import CORRECT, NLL, LossCompute, Totals
 from onmt.training.distributed import Ranks
 from onmt.training.optimizer import Optimizer
@@ -60,7 +61,7 @@ class Updater:
         while True:
             self.optimizer.zero_grad()  # a failed try leaves some behind
             with contextlib.suppress(torch.OutOfMemoryError):
-                parts = [part for batch in batches for part in chunks(batch, most)]
+                parts = [part for batch in batches for part in itertools.batched(batch, most)]
                 return self._run(parts, weights, self.loss_scale / count, seed)
             if self.compute.passes.graphs:
                 logger.warning("Out of GPU memory: going on without CUDA graphs, which keep memory to themselves.")

@@ -9,8 +9,8 @@ import torch
 from torch import nn
 
 from onmt.config.train_config import TrainConfig
-from onmt.config.training import ValidationOptions
 from onmt.config.translation import SearchOptions
+from onmt.config.validation import ValidationOptions
 from onmt.data.batch import Example
 from onmt.data.batching import cut_batches
 from onmt.data.corpus import OVER_LIMIT, Corpus, encode_pairs

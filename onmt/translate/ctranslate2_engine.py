@@ -1,6 +1,7 @@
 """A Transformer on CTranslate2, with the length limits and scores of the PyTorch engine."""
 
 import collections
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,7 +15,6 @@ from onmt.config.translation import EngineOptions, SearchOptions
 from onmt.data.batch import Example
 from onmt.data.vocab import EOS, Vocabs
 from onmt.errors import ConfigError, UserError, import_extra
-from onmt.files import chunks
 from onmt.runtime import choose_device
 from onmt.translate.engine import Hypothesis, Query
 
@@ -66,12 +66,12 @@ class CTranslate2Engine:
         refuse_unsupported_search(options)
         size = self._group_size(len(queries), options.beam_size)
         longest_first = sorted(range(len(queries)), key=lambda index: -len(queries[index].source))
-        results = self._run(queries, list(chunks(longest_first, size)), options, with_attention)
+        results = self._run(queries, list(itertools.batched(longest_first, size)), options, with_attention)
         overran = collections.defaultdict(list)
         for index, query in enumerate(queries):
             if max(map(len, results[index].hypotheses)) > query.limit:
                 overran[query.limit].append(index)
-        groups = [group for indices in overran.values() for group in chunks(indices, size)]
+        groups = [group for indices in overran.values() for group in itertools.batched(indices, size)]
         results |= self._run(queries, groups, options, with_attention)
         # CTranslate2 counts forced tokens as certain.
         forced = {i: (each.source, each.prefix[: each.limit]) for i, each in enumerate(queries) if each.prefix}

@@ -9,7 +9,8 @@ from typing import Any
 from onmt.checkpoint.checkpoint import Checkpoint
 from onmt.checkpoint.ctranslate2_folder import read_folder, write_folder
 from onmt.checkpoint.storage import load_checkpoint
-from onmt.config.data import SIDES, TransformOptions
+from onmt.config.data import SIDES
+from onmt.config.transforms import TransformOptions
 from onmt.config.translation import EngineOptions, SearchOptions
 from onmt.data.assets import read_allowed_pieces, read_subword_model
 from onmt.data.subwords import Assets, subword_kind

@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import itertools
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import IO, Any
 from onmt.checkpoint.outputs import refuse_to_replace
 from onmt.config.translation import TranslateFiles
 from onmt.errors import ConfigError
-from onmt.files import STANDARD_STREAM, chunks, read_aligned
+from onmt.files import STANDARD_STREAM, read_aligned
 from onmt.progress import progress_bar
 from onmt.translate.summary import Summary
 from onmt.translate.translator import Translator
@@ -31,7 +32,7 @@ def translate_file(files: TranslateFiles, options: Mapping[str, Any]) -> None:
         progress = stack.enter_context(progress_bar(total is not None and files.output != STANDARD_STREAM))
         task = progress.add_task("Translating", total=total)
         outputs: list[IO[bytes]] = []
-        for block in chunks(read_aligned(*inputs), 1 if is_dialogue else _BLOCK_LINES):
+        for block in itertools.batched(read_aligned(*inputs), 1 if is_dialogue else _BLOCK_LINES):
             texts, targets = [row[0] for row in block], [row[-1] for row in block]
             sources = translator.read_all(texts, targets if files.tgt_file_prefix else None)
             found = translator.search(sources, translator.options, files.attn_debug, summary.lines)

@@ -8,7 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from onmt.config.data import MAX_SENTENCE_TOKENS, TransformOptions
+from onmt.config.data import MAX_SENTENCE_TOKENS
+from onmt.config.transforms import TransformOptions
 from onmt.config.translation import SearchOptions, translation_options
 from onmt.data.batching import cut_batches
 from onmt.data.subwords import Assets

@@ -7,7 +7,7 @@ import math
 import pytest
 import sentencepiece
 
-from onmt.config.data import TransformOptions
+from onmt.config.transforms import TransformOptions
 from onmt.data.transforms import Pipeline
 from tests.support import sample_lines
 

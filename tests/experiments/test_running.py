@@ -117,7 +117,7 @@ def test_a_seed_fixes_all_but_the_variant_and_a_copy_is_not_distinguishable(tmp_
     path = experiment_file(tmp_path, variants=variants, seeds=[1, 2], train=train)
     assert run(path, "-jobs", "2") == 0
     baseline, _, weightless = ([last_weights(each.training) for each in arm.runs] for arm in plan(path).arms)
-    assert all(map(same, baseline, weightless)) and not same(*baseline)
+    assert all(map(same, baseline, weightless, strict=True)) and not same(*baseline)
     assert [row["verdict"]["outcome"] for row in results(path)["summary"][1:]] == ["not distinguishable"] * 2
 
 

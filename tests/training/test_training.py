@@ -11,7 +11,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import onmt
 from onmt.checkpoint.storage import load_checkpoint
-from onmt.config.training import OptimizerOptions, ValidationOptions
+from onmt.config.training import OptimizerOptions
+from onmt.config.validation import ValidationOptions
 from onmt.model_builder import TABLE_NAMES
 from onmt.training.muon import orthogonalise
 from onmt.training.schedule import learning_rate, scheduled

@@ -1,0 +1,32 @@
+"""Options for the course of a run."""
+
+from typing import Literal
+
+from onmt.config.base import Options, option
+
+
+class RunOptions(Options):
+    """The run."""
+
+    save_model: str = option("model", "Prefix of the checkpoints and of the metrics file.", min_length=1)
+    save_checkpoint_steps: int = option(5000, "Steps between checkpoints; 0 for the last alone.", ge=0)
+    keep_checkpoint: int = option(-1, "Keep this many numbered checkpoints; -1 for all.", ge=-1)
+    overwrite_checkpoints: bool = option(False, "Delete the checkpoints of another run at `save_model`.")
+    train_steps: int = option(100000, "Stop after this many updates.", ge=0)
+    train_epochs: float | None = option(
+        None, "Passes over the data. With `train_steps` too, the sooner end counts.", gt=0
+    )
+    single_pass: bool = option(False, "The same as `train_epochs: 1`.")
+    train_from: str | None = option(None, "A checkpoint to go on from, or `latest` for this run's newest.")
+    reset_optim: Literal["none", "all", "states", "keep_states"] = option(
+        "none",
+        "With `train_from`: `all` drops the optimiser's options, state and step; `states` drops its state; "
+        "`keep_states` drops its options and step.",
+    )
+    update_vocab: bool = option(False, "With `train_from`: take new vocabularies, keeping known tokens' rows.")
+    seed: int = option(-1, "Fixes weights, data order and dropout. If negative, one is drawn and logged.")
+    plugins: list[str] = option([], "Python files to run first, which can add losses.")
+    report_every: int = option(50, "Steps between reports.", ge=1)
+    log_file: str | None = option(None, "Also write the log to this file.")
+    tensorboard: bool = option(False, "Also write the metrics for TensorBoard.")
+    tensorboard_log_dir: str = option("runs/onmt", "The folder for that.")
