@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 import torch
@@ -12,7 +12,28 @@ from torch import Tensor
 from onmt.data.vocab import Vocabs
 
 Ids = Sequence[int] | np.ndarray
-Example = tuple[Ids, Ids]  # source and target words, without start or end symbols
+
+
+class Origin(Protocol):
+    """Where a pair stands in the user's files."""
+
+    @property
+    def corpus(self) -> str: ...
+    @property
+    def line(self) -> int: ...  # from 1
+    @property
+    def texts(self) -> tuple[str, str]: ...  # the source and the target, before any transform
+
+
+class Example(tuple[Ids, Ids]):
+    """A source's and a target's ids, without start or end symbols."""
+
+    origin: Origin | None  # a pair that a loss or a search made has none
+
+    def __new__(cls, source: Ids, target: Ids, origin: Origin | None = None) -> Self:
+        example = super().__new__(cls, (source, target))
+        example.origin = origin
+        return example
 
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:
