@@ -4,7 +4,6 @@ from onmt.config.flags import parse_flags
 from onmt.config.transforms import TransformOptions
 from onmt.config.translation import EngineOptions, SearchOptions, TranslateFiles, translation_options
 from onmt.config.yaml_file import read_config
-from onmt.log import log_to_file
 
 GROUPS: list[type[Options]] = [TranslateFiles, SearchOptions, EngineOptions, TransformOptions]
 
@@ -18,8 +17,7 @@ def main(argv: Arguments) -> None:
 
     from onmt.translate.stream import translate_file
 
-    with log_to_file(files.log_file):
-        translate_file(files, {key: value for key, value in values.items() if key not in TranslateFiles.model_fields})
+    translate_file(files, {key: value for key, value in values.items() if key not in TranslateFiles.model_fields})
 
 
 if __name__ == "__main__":

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from onmt.checkpoint.checkpoint import Checkpoint
-from onmt.checkpoint.outputs import refuse_to_replace
 from onmt.checkpoint.storage import load_checkpoint, save_checkpoint
 from onmt.config.export import AverageOptions
 from onmt.config.model import SHORTHANDS
 from onmt.errors import UserError
 from onmt.files import StrPath
+from onmt.outputs import Kind, Output, check_outputs
 
 logger = logging.getLogger(__name__)
 
@@ -83,6 +83,6 @@ def average_checkpoints(paths: Sequence[StrPath], fp32: bool = False) -> Checkpo
 
 
 def average_models(options: AverageOptions) -> None:
-    refuse_to_replace(options.output, options.models)
+    check_outputs([Output("output", options.output, Kind.MODEL)], options.models)
     save_checkpoint(average_checkpoints(options.models, options.fp32), options.output)
     logger.info("Wrote the average of %d checkpoints to %s.", len(options.models), options.output)

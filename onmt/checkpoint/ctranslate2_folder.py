@@ -54,6 +54,12 @@ def read_folder(path: StrPath) -> ExportedModel:
     return ExportedModel(folder, Vocabs(_vocab(folder, "source"), _vocab(folder, "target")), transforms, assets)
 
 
+def files_of_folder(path: StrPath) -> list[Path]:
+    """Those that belong to the model, if `path` is a folder."""
+    patterns = ("model.bin", "config.json", "*_vocabulary.*", _TRANSFORMS_FILE, *_SUBWORD_ASSETS)
+    return [found for pattern in patterns for found in Path(path).glob(pattern)]
+
+
 def _vocab(folder: Path, side: str) -> Vocab:
     for owner in ("shared", side):
         if (path := folder / f"{owner}_vocabulary.json").is_file():

@@ -7,12 +7,12 @@ from pathlib import Path
 from onmt.checkpoint.checkpoint import Checkpoint
 from onmt.checkpoint.ctranslate2_folder import subword_assets, write_folder
 from onmt.checkpoint.folding import fold_projections
-from onmt.checkpoint.outputs import new_folder, refuse_to_replace
 from onmt.checkpoint.storage import load_checkpoint, save_checkpoint
 from onmt.config.data import SIDES
 from onmt.config.export import ReleaseOptions
 from onmt.data.subwords import subword_kind
 from onmt.files import atomic_write
+from onmt.outputs import Kind, Output, check_outputs, new_folder
 
 logger = logging.getLogger(__name__)
 
@@ -34,12 +34,11 @@ def release_model(options: ReleaseOptions) -> None:
 
 
 def _write_pytorch(checkpoint: Checkpoint, output: Path) -> None:
-    refuse_to_replace(output, [checkpoint.path])
+    check_outputs([Output("output", output, Kind.MODEL)], [checkpoint.path])
     released = dataclasses.replace(fold_projections(checkpoint), optim=None, heads={}, resume={})
     released.build_model()  # refuses weights that do not fit the options
     for name, content in subword_assets(released.assets).items():
         beside = output.with_name(f"{output.stem}.{name}")
-        refuse_to_replace(beside, [checkpoint.path])
         with atomic_write(beside) as stream:
             stream.write(content)
     save_checkpoint(released, output)

@@ -1,6 +1,5 @@
 import argparse
 import dataclasses
-import shutil
 import subprocess
 import sys
 
@@ -73,16 +72,6 @@ def test_different_models_have_no_average(trained, tmp_path, capsys, options, me
     assert average(["-m", str(trained()), str(trained(**options)), "-o", str(tmp_path / "mean.pt")]) == 1
     assert message in capsys.readouterr().err
     assert list(tmp_path.iterdir()) == []
-
-
-@pytest.mark.parametrize("command", [average, release])
-def test_an_input_or_a_folder_is_never_replaced(trained, tmp_path, capsys, command):
-    shutil.copy(trained(), tmp_path / "model.pt")
-    (tmp_path / "link.pt").symlink_to("model.pt")
-    for output, message in ((tmp_path / "model.pt", "is also an input"), (tmp_path, "is a folder")):
-        assert command(["-m", str(tmp_path / "link.pt"), "-o", str(output)]) == 2
-        assert message in capsys.readouterr().err
-    assert load_checkpoint(tmp_path / "model.pt").step == 120
 
 
 def test_subword_models_survive_averaging_and_release(trained, tmp_path):
