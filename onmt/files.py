@@ -1,12 +1,13 @@
 """Reading users' text, and writing files whole or not at all."""
 
 import contextlib
-import gzip
 import hashlib
+import importlib
 import itertools
 import json
 import os
 import sys
+import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
@@ -19,32 +20,69 @@ StrPath = str | os.PathLike[str]
 MAX_LINE_BYTES = 1_000_000
 STANDARD_STREAM = "-"
 
+# For each ending, the standard library's module, and the error that it raises on damaged data.
+CODECS = {
+    ".gz": ("gzip", "BadGzipFile"),
+    ".bz2": ("bz2", ""),
+    ".xz": ("lzma", "LZMAError"),
+    ".zst": ("compression.zstd", "ZstdError"),
+}
+
+
+def _ending(path: StrPath) -> str:
+    return Path(path).suffix.lower()
+
+
+def is_compressed(path: StrPath) -> bool:
+    return _ending(path) in (*CODECS, ".zip")
+
+
+def plain_name(path: StrPath) -> str:
+    """The name that a file has once it is unpacked."""
+    if _ending(path) == ".zip":
+        with open_bytes(path) as stream:
+            return Path(stream.name).name
+    return Path(path).stem if is_compressed(path) else Path(path).name
+
 
 @contextlib.contextmanager
 def open_bytes(path: StrPath) -> Iterator[IO[bytes]]:
-    """Opens a file, a `.gz` file or standard input (`-`); a failure to read it becomes a UserError."""
+    """Opens a file, which may be compressed, or standard input (`-`); a failure to read it becomes a UserError."""
     if path == STANDARD_STREAM:
         yield sys.stdin.buffer
         return
-    opener: Any = gzip.open if os.fspath(path).endswith(".gz") else open
+    module_name, error_name = CODECS.get(_ending(path), ("io", ""))
+    module = importlib.import_module(module_name)
+    damaged = getattr(module, error_name, OSError)
     try:
-        with opener(path, "rb") as stream:
+        with _open_zipped(path) if _ending(path) == ".zip" else module.open(path, "rb") as stream:
             yield stream
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, damaged) as error:
         raise UserError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def _open_zipped(path: StrPath) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        # macOS adds hidden files to the archives that it makes.
+        names = [name for name in archive.namelist() if not (name.endswith("/") or Path(name).name.startswith("."))]
+        if len(names) != 1:
+            raise UserError(f"{path} holds {len(names)} files. Unpack it, and name the one that you want.")
+        try:
+            return archive.open(names[0])
+        except RuntimeError as error:  # a password, or a method that Python lacks
+            raise UserError(f"Cannot read {path}: it is encrypted, or packed in a rare way. Unpack it.") from error
 
 
 def read_lines(path: StrPath) -> Iterator[str]:
     """The lines of a UTF-8 file without their ends. Only LF ends a line."""
     with open_bytes(path) as stream:
-        for number, raw in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), start=1):
+        raw_lines = iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b"")
+        for number, raw in enumerate(_unless_ended_by_cr(path, raw_lines), start=1):
             if len(raw) > MAX_LINE_BYTES:
                 raise UserError(
                     f"{path}, line {number}: longer than the limit of {MAX_LINE_BYTES:,} bytes. "
                     "Put one sentence on each line, ended by LF."
                 )
-            if number == 1 and not raw.endswith(b"\n") and raw.count(b"\r") > 1:
-                raise UserError(f"{path}: its lines end in CR alone. Convert it with `tr '\\r' '\\n'`.")
             try:
                 # Files joined with `cat` have a byte-order mark on later lines too.
                 line = raw.decode().removeprefix("\ufeff").rstrip("\r\n")
@@ -53,6 +91,16 @@ def read_lines(path: StrPath) -> Iterator[str]:
             if "\0" in line:
                 raise _not_utf8(path, number, 0)
             yield line
+
+
+def _unless_ended_by_cr(path: StrPath, raw_lines: Iterator[bytes]) -> Iterator[bytes]:
+    """A CR inside a line is text, unless that line is all the text there is."""
+    head = list(itertools.islice(raw_lines, 1))
+    if head and b"\r" in head[0].strip() and b"\0" not in head[0]:  # UTF-16 has a message of its own
+        head += itertools.islice(raw_lines, 10)
+        if len(head[0]) > MAX_LINE_BYTES or not any(line.strip() for line in head[1:]):
+            raise UserError(f"{path}: its lines end in CR alone. Convert it with `tr '\\r' '\\n'`.")
+    return itertools.chain(head, raw_lines)
 
 
 def _not_utf8(path: StrPath, number: int, byte: int) -> UserError:

@@ -1,6 +1,11 @@
 """Files as people really save them."""
 
+import bz2
 import gzip
+import io
+import lzma
+import zipfile
+from compression import zstd
 
 import pytest
 from hypothesis import given
@@ -10,7 +15,7 @@ from onmt.config.data import VocabOptions
 from onmt.data.transforms import split_tokens
 from onmt.data.vocab import SPECIALS, build_vocab, format_counts, read_counts
 from onmt.errors import UserError
-from onmt.files import MAX_LINE_BYTES, atomic_write, read_aligned, read_lines
+from onmt.files import MAX_LINE_BYTES, atomic_write, plain_name, read_aligned, read_lines
 
 characters = st.characters(codec="utf-8", exclude_characters="\n\r\0\ufeff")
 tokens = st.text(st.characters(codec="utf-8", exclude_characters="\n\r\0\ufeff \t"), min_size=1, max_size=5)
@@ -30,6 +35,34 @@ def test_every_way_of_saving_gives_the_same_lines(tmp_path_factory, lines, endin
     assert list(read_lines(path)) == lines
 
 
+def zipped(members):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "pack"),
+    [
+        ("a.txt.GZ", gzip.compress),
+        ("a.txt.bz2", bz2.compress),
+        ("a.txt.xz", lzma.compress),
+        ("a.txt.zst", zstd.compress),
+        ("Archive.zip", lambda text: zipped({"in/": "", "__MACOSX/in/._a.txt": "\0", "in/a.txt": text})),
+    ],
+)
+def test_compressed_files_are_read_and_damaged_ones_named(tmp_path, name, pack):
+    path, content = tmp_path / name, pack("été\r\nhiver\n".encode())
+    path.write_bytes(content)
+    assert (plain_name(path), list(read_lines(path))) == ("a.txt", ["été", "hiver"])
+    for damaged in (content[:-12], b"plain text, not packed\n"):
+        path.write_bytes(damaged)
+        with pytest.raises(UserError, match=f"Cannot read .*{name}"):
+            list(read_lines(path))
+
+
 def test_only_lf_ends_a_line(tmp_path):
     (tmp_path / "text").write_bytes("a\rb\x85c\u2028d\ne\n".encode())
     assert list(read_lines(tmp_path / "text")) == ["a\rb\x85c\u2028d", "e"]
@@ -41,12 +74,15 @@ def test_only_lf_ends_a_line(tmp_path):
         ("text", b"fine\ncaf\xe9\n", r"text, line 2: not UTF-8.*iconv"),
         ("text", "text\n".encode("utf-16"), r"text, line 1: not UTF-8"),
         ("text", "text\n".encode("utf-16-le"), r"text, line 1: not UTF-8"),
+        ("text", "a\r\n".encode("utf-16"), r"text, line 1: not UTF-8"),
         ("text", b"a\rb\rc\r", r"text: its lines end in CR"),
+        ("text", b"a\rb\n", r"text: its lines end in CR"),
+        ("text", b"a\rb\rc\r\n\n", r"text: its lines end in CR"),
+        ("text", b"a\r" * MAX_LINE_BYTES, r"text: its lines end in CR"),
         ("text", b"a\n" + b"x" * (MAX_LINE_BYTES + 1), r"text, line 2: longer than the limit"),
-        ("text.gz", gzip.compress(b"line\n" * 1000)[:-20], r"Cannot read .*text.gz"),
-        ("text.gz", b"plain\n", r"Cannot read .*text.gz"),
+        ("both.zip", zipped({"a.fr": "a", "a.en": "a"}), r"both.zip holds 2 files"),
     ],
-    ids=["latin-1", "utf-16", "utf-16 without a mark", "CR", "endless line", "cut-off gzip", "not gzip"],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_file_is_named(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
