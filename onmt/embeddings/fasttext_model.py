@@ -13,6 +13,7 @@ import numpy as np
 
 from onmt.embeddings.vectors import EXAMPLE_COUNT, MAX_WIDTH, Vectors
 from onmt.errors import UserError
+from onmt.workers.process import Worker
 
 MAGIC = struct.pack("<i", 793712314)
 
@@ -25,7 +26,6 @@ _SUPERVISED = 3
 
 def read(path: str, stream: IO[bytes], wanted: Collection[str]) -> Vectors:
     """A word's vector is the mean of its own row, if it has one, and those of its character n-grams."""
-    from gensim.models.fasttext import ft_ngram_hashes
 
     def take(size: int) -> bytes:
         if len(content := stream.read(size)) < size:
@@ -57,8 +57,11 @@ def read(path: str, stream: IO[bytes], wanted: Collection[str]) -> Vectors:
     for place, word in enumerate(words):
         if word in own_rows:
             users[own_rows[word]].append(place)
-        for bucket in ft_ngram_hashes(word, shortest, longest, buckets) if has_ngrams else ():
-            users[word_count + bucket].append(place)
+    if has_ngrams:
+        with Worker("gensim") as gensim:
+            for place, hashes in enumerate(gensim.call("ngram_buckets", words, shortest, longest, buckets)):
+                for bucket in hashes:
+                    users[word_count + bucket].append(place)
 
     sums, counts = np.zeros((len(words), width), np.float32), np.zeros(len(words), np.float32)
     position, row_bytes = 0, 4 * width

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import math
+import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
@@ -11,8 +12,9 @@ import numpy as np
 from onmt.data.cache import cached
 from onmt.embeddings.vectors import Vectors, row_norms
 from onmt.errors import UserError
-from onmt.files import derive_seed, fingerprint
+from onmt.files import derive_seed, fingerprint, write_lines
 from onmt.progress import progress_bar
+from onmt.workers.process import Worker
 
 logger = logging.getLogger(__name__)
 
@@ -28,9 +30,6 @@ class Text:
     counts: Mapping[str, int]
     sentences: Callable[[], Iterator[list[str]]]
     fingerprint: str
-
-    def __iter__(self) -> Iterator[list[str]]:
-        return self.sentences()
 
 
 def default_epochs(tokens: int) -> int:
@@ -54,32 +53,25 @@ class Word2vec:
         key = fingerprint(_RECIPE_VERSION, text.fingerprint, words, dataclasses.astuple(self))
 
         def build(folder: Path) -> None:
-            np.save(folder / "table.npy", _centre_and_scale(self._train(text, words)))
+            np.save(folder / "table.npy", _centre_and_scale(self._train(text, words, folder)))
 
         table = np.load(cached(cache_dir, f"word2vec-{key}", build) / "table.npy")
         return Vectors("word2vec trained on the corpus", self.width, dict(zip(words, table, strict=True)))
 
-    def _train(self, text: Text, words: list[str]) -> np.ndarray:
-        from gensim.models import Word2Vec
-        from gensim.models.callbacks import CallbackAny2Vec
-
+    def _train(self, text: Text, words: list[str], folder: Path) -> np.ndarray:
         tokens = sum(text.counts.values())
         epochs = self.epochs or default_epochs(tokens)
         logger.info("Training word2vec: %d epochs over %s tokens, width %d.", epochs, f"{tokens:,}", self.width)
-        # Skip-gram, as in the paper. Several workers would race, and give another table each time.
-        model = Word2Vec(
-            vector_size=self.width, window=self.window, sg=1, min_count=1, workers=1, seed=derive_seed(self.seed)
-        )
-        model.build_vocab_from_freq({word: text.counts[word] for word in words})
-        with progress_bar() as progress:
+        # Skip-gram, as in the paper. Several threads would race, and give another table each time.
+        settings = {"vector_size": self.width, "window": self.window, "epochs": epochs, "sg": 1, "min_count": 1}
+        settings |= {"workers": 1, "seed": derive_seed(self.seed)}
+        counts = {word: int(text.counts[word]) for word in words}
+        with tempfile.TemporaryDirectory(dir=folder) as scratch, Worker("gensim") as gensim, progress_bar() as progress:
+            lines, rows = str(Path(scratch, "text")), str(Path(scratch, "rows.npy"))
+            write_lines(lines, map(" ".join, text.sentences()))
             task = progress.add_task("word2vec", total=epochs)
-
-            class Advance(CallbackAny2Vec):
-                def on_epoch_end(self, _model: object) -> None:
-                    progress.advance(task)
-
-            model.train(text, total_words=tokens, epochs=epochs, callbacks=[Advance()])
-        return model.wv[words]
+            gensim.call("word2vec", lines, counts, tokens, settings, rows, on_progress=lambda: progress.advance(task))
+            return np.load(rows)
 
 
 def _centre_and_scale(table: np.ndarray) -> np.ndarray:

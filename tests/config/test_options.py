@@ -10,7 +10,7 @@ from onmt.bin import train
 from onmt.config.flags import parse_flags
 from onmt.config.train_config import TrainConfig, given_options
 from onmt.config.yaml_file import read_config
-from onmt.errors import ConfigError
+from onmt.errors import ConfigError, UserError, import_extra
 from tests.support import flags, tiny_config, write
 
 DATA = "data: {a: {path_src: a.fr, path_tgt: a.en, transforms: [lowercase]}, valid: {path_src: v.fr, path_tgt: v.en}}"
@@ -152,7 +152,7 @@ def test_a_mapping_may_be_a_python_literal(tmp_path):
     assert config.transforms.src_onmttok_kwargs == {"lang": None}
 
 
-def test_a_missing_extra_is_named_when_it_is_needed(tmp_path, capsys, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pyonmttok", None)
-    assert train.main(flags(tiny_config(tmp_path, transforms="onmt_tokenize"))) == 1
-    assert "pip install '.[onmttok]'" in capsys.readouterr().err
+def test_a_missing_extra_is_named_when_it_is_needed(monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(UserError, match=r"pip install '\.\[bert\]'"):
+        import_extra("transformers", "bert")

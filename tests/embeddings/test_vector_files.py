@@ -1,14 +1,16 @@
 import gzip
+import json
 import pickle
+import subprocess
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from gensim.models import KeyedVectors
-from gensim.models.fasttext import load_facebook_vectors
 from hypothesis import given
 from hypothesis import strategies as st
+from uv import find_uv_bin
 
 from onmt.embeddings.vector_files import read_vectors
 from onmt.errors import UserError
@@ -23,33 +25,43 @@ def floats(*values):
     return np.array(values, "<f4").tobytes()
 
 
+UNSEEN = ["éléphant", "unseenword"]
+
+
+@pytest.fixture(scope="module")
+def gensim_rows(shared_data):
+    script = Path(__file__).with_name("gensim_oracle.py")
+    command = [find_uv_bin(), "run", "--quiet", "--script", script, shared_data / "embeddings", *UNSEEN]
+    return json.loads(subprocess.check_output(command))
+
+
+@pytest.mark.xdist_group("gensim")
 @pytest.mark.parametrize(
-    ("name", "how"),
+    "name",
     [
-        ("word2vec_pre_kv_c", {}),
-        ("euclidean_vectors.bin", {"binary": True}),
-        ("lee_fasttext.vec", {}),
-        ("test_glove.txt", {"no_header": True}),
-        ("pang_lee_polarity_fasttext.vec", {"unicode_errors": "replace"}),
+        "word2vec_pre_kv_c",
+        "euclidean_vectors.bin",
+        "lee_fasttext.vec",
+        "test_glove.txt",
+        "pang_lee_polarity_fasttext.vec",
     ],
 )
-def test_real_files_match_gensim(shared_data, name, how):
-    path = str(shared_data / "embeddings" / name)
-    expected = KeyedVectors.load_word2vec_format(path, **how)
-    words = {word for word in expected.index_to_key if word and "\ufffd" not in word}
-    rows = read_vectors(path, words | {"not-a-word"}).rows
-    assert rows.keys() == words
-    assert all(np.array_equal(rows[word], expected[word]) for word in words)
+def test_real_files_match_gensim(shared_data, gensim_rows, name):
+    rows = read_vectors(str(shared_data / "embeddings" / name), {*gensim_rows[name], "not-a-word"}).rows
+    assert {word: row.tolist() for word, row in rows.items()} == gensim_rows[name]
 
 
+@pytest.mark.xdist_group("gensim")
 @pytest.mark.parametrize("name", ["model.bin", "model.bin.gz"])
-def test_fasttext_model_matches_gensim_on_unseen_words_too(shared_data, tmp_path, name):
-    path = shared_data / "embeddings" / "lee_fasttext_new.bin"
-    expected = load_facebook_vectors(str(path))
-    words = [*expected.index_to_key[::7], "éléphant", "unseenword"]
-    rows = read(tmp_path, path.read_bytes(), words, name)
-    np.testing.assert_allclose([rows[word] for word in words], expected[words], atol=1e-5)
-    assert read_vectors(str(path), set(words)).composed == {"éléphant", "unseenword"}
+def test_fasttext_model_matches_gensim_on_unseen_words_too(shared_data, gensim_rows, tmp_path, name):
+    content, expected = (
+        (shared_data / "embeddings" / "lee_fasttext_new.bin").read_bytes(),
+        gensim_rows["lee_fasttext_new.bin"],
+    )
+    (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
+    vectors = read_vectors(str(tmp_path / name), set(expected))
+    np.testing.assert_allclose([vectors.rows[word] for word in expected], list(expected.values()), atol=1e-5)
+    assert vectors.composed == set(UNSEEN)
 
 
 @pytest.mark.parametrize("size", [20, 5000, 100_000])

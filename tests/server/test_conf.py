@@ -36,7 +36,6 @@ def test_a_tokenizer_for_each_side(serve, trained, tmp_path, target_type):
     release(["-m", str(trained(**PIECES)), "-o", str(tmp_path / "m.pt")])
     target = {"model": "m.tgt_subword_model"}
     if target_type == "pyonmttok":
-        pytest.importorskip("pyonmttok")
         target = {"mode": "none", "params": {"sp_model_path": "m.tgt_subword_model"}}
     source = {"type": "sentencepiece", "model": "m.src_subword_model"}
     client = serve({"model": "m.pt", "tokenizer": {"src": source, "tgt": {"type": target_type, **target}}})
