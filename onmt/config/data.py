@@ -1,5 +1,6 @@
 """Options for corpora, vocabularies and batches."""
 
+import re
 from typing import Literal, Self
 
 import pydantic
@@ -15,6 +16,21 @@ VALID = "valid"
 
 MAX_SENTENCE_TOKENS = 2048
 MAX_VOCAB_SIZE = 2_000_000
+
+
+def is_validation(name: str) -> bool:
+    """True for corpora named like `valid`, `valid_de` or `Validation2`, and not for `validated`."""
+    return bool(re.match(r"valid(ation)?(?![a-z])", name.lower()))
+
+
+def language_code(name: str) -> str:
+    """One spelling for `pt_BR` and `pt-br`."""
+    return name.strip().lower().replace("_", "-")
+
+
+def language_tag(name: str) -> str:
+    """The token that asks a multilingual model for that language."""
+    return f">>{language_code(name)}<<"
 
 
 class CorpusOptions(Options):
@@ -35,10 +51,10 @@ class CorpusOptions(Options):
 class DataOptions(Options):
     """Corpora."""
 
-    data: dict[str, CorpusOptions] = option({}, "Corpora by name. The one named `valid` is for validation.")
+    data: dict[str, CorpusOptions] = option({}, "Corpora by name. `valid`, `valid_de` and the like are for validation.")
     train_src: str | None = option(None, "With `train_tgt`, replaces every corpus of `data`.")
     train_tgt: str | None = option(None, "The translations of `train_src`.")
-    valid_src: str | None = option(None, "With `valid_tgt`, replaces the validation corpus.")
+    valid_src: str | None = option(None, "With `valid_tgt`, replaces every validation corpus.")
     valid_tgt: str | None = option(None, "The translations of `valid_src`.")
     dual_training: bool = option(False, "Also train on each corpus from target to source.")
     skip_empty_level: Literal["silent", "warning", "error"] = option(
@@ -60,17 +76,25 @@ class DataOptions(Options):
 
     @property
     def training_corpora(self) -> dict[str, CorpusOptions]:
-        named = {name: corpus for name, corpus in self.data.items() if name != VALID}
+        named = {name: corpus for name, corpus in self.data.items() if not is_validation(name)}
         if self.train_src is None:
             return named
         return {"train": _with_paths(next(iter(named.values()), None), self.train_src, self.train_tgt)}
 
     @property
-    def validation_corpus(self) -> CorpusOptions | None:
+    def validation_corpora(self) -> dict[str, CorpusOptions]:
+        """`valid` comes first."""
+        names = sorted(filter(is_validation, self.data), key=lambda name: name != VALID)
+        named = {name: self.data[name] for name in names}
         if self.valid_src is None:
-            return self.data.get(VALID) if self.train_src is None else None
-        like = self.data.get(VALID) or next(iter(self.training_corpora.values()), None)
-        return _with_paths(like, self.valid_src, self.valid_tgt)
+            return named if self.train_src is None else {}
+        like = next(iter((named or self.training_corpora).values()), None)
+        return {VALID: _with_paths(like, self.valid_src, self.valid_tgt)}
+
+    @property
+    def validation_corpus(self) -> CorpusOptions | None:
+        """The first, whose transforms a model applies when it translates."""
+        return next(iter(self.validation_corpora.values()), None)
 
 
 def _with_paths(like: CorpusOptions | None, source: str, target: str | None) -> CorpusOptions:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from onmt.config.base import Options
-from onmt.config.data import VALID, BatchOptions, DataOptions, VocabOptions
+from onmt.config.data import BatchOptions, DataOptions, VocabOptions
 from onmt.config.embeddings import EmbeddingOptions
 from onmt.config.model import InitOptions, ModelOptions
 from onmt.config.opennmt_keys import refuse_missing_features, renamed, settle_keys
@@ -59,8 +59,8 @@ class TrainConfig:
 
     def flat(self) -> dict[str, Any]:
         """Every option in plain types, with `train_src` and its siblings written out under `data`."""
-        corpora = self.data.training_corpora | {VALID: self.data.validation_corpus}
-        data = {name: corpus.model_dump(exclude_none=True) for name, corpus in corpora.items() if corpus}
+        corpora = self.data.training_corpora | self.data.validation_corpora
+        data = {name: corpus.model_dump(exclude_none=True) for name, corpus in corpora.items()}
         values = {key: value for name in self.groups() for key, value in getattr(self, name).model_dump().items()}
         return values | dict.fromkeys(("train_src", "train_tgt", "valid_src", "valid_tgt")) | {"data": data}
 

@@ -3,41 +3,100 @@
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import cast
 
 from onmt.config.data import MAX_SENTENCE_TOKENS, SIDES, CorpusOptions, Side
 from onmt.config.transforms import TransformOptions
 from onmt.data.subwords import Assets
 from onmt.data.transforms import Pipeline
 from onmt.errors import UserError
-from onmt.files import file_digest, fingerprint, read_aligned
+from onmt.files import STANDARD_STREAM, file_digest, fingerprint, read_aligned
 
 BLANK = "a side is blank"
 FILTERED = "filtertoolong"
 OVER_LIMIT = f"over the limit of {MAX_SENTENCE_TOKENS:,} tokens"
 
-Pair = tuple[str, ...]
+Pair = tuple[str, str]
+
+# Checkpoints hold fingerprints, so any other option counts only where it is not at its default.
+_SIDE_OPTIONS = (
+    "lang",
+    "seq_length",
+    "seq_length_trunc",
+    "subword_type",
+    "subword_nbest",
+    "subword_alpha",
+    "vocab_threshold",
+    "onmttok_kwargs",
+    "prefix",
+    "suffix",
+)
+_ALWAYS_IN_FINGERPRINT = {"transforms", *(f"{side}_{name}" for side in SIDES for name in _SIDE_OPTIONS)}
+_LINES_NAMED = 5
+
+
+@dataclasses.dataclass
+class Dropped:
+    """The pairs that cannot be used, by reason."""
+
+    counts: dict[str, int] = dataclasses.field(default_factory=dict)
+    first_lines: dict[str, list[int]] = dataclasses.field(default_factory=dict)
+
+    def add(self, reasons: Mapping[int, str], lines_before: int = 0) -> None:
+        for index, reason in reasons.items():
+            self.counts[reason] = self.counts.get(reason, 0) + 1
+            if self.counts[reason] <= _LINES_NAMED:
+                self.first_lines.setdefault(reason, []).append(lines_before + index + 1)
+
+    def where(self, reason: str) -> str:
+        return name_lines(self.first_lines[reason], self.counts[reason])
+
+    def describe(self, without_lines: Container[str] = ()) -> str:
+        """To go on from a clause."""
+        return "".join(
+            f"; {count:,} dropped ({reason}{'' if reason in without_lines else f': {self.where(reason)}'})"
+            for reason, count in self.counts.items()
+        )
+
+
+def name_lines(lines: Sequence[int], count: int) -> str:
+    """`lines` are the first of `count`."""
+    return f"line {', '.join(map(str, lines[:_LINES_NAMED]))}{', …' if count > _LINES_NAMED else ''}"
 
 
 @dataclasses.dataclass(frozen=True)
 class Corpus:
+    """One direction of a corpus under `data`."""
+
     name: str
     paths: tuple[str, str]
     transforms: TransformOptions
     weight: float = 1
+    is_reversed: bool = False
 
     @classmethod
     def of(cls, name: str, options: CorpusOptions, transforms: TransformOptions) -> Corpus:
-        return cls(name, (options.path_src, options.path_tgt), transforms.for_corpus(options), options.weight)
+        paths = (options.path_src, options.path_tgt)
+        for path in paths:
+            if path == STANDARD_STREAM or (
+                Path(path).exists() and not Path(path).is_file() and not Path(path).is_dir()
+            ):
+                raise UserError(
+                    f"Corpus {name}: {path} is a pipe or a device, and a corpus is read more than once. "
+                    "Name a file. A compressed one is read as it is."
+                )
+        return cls(name, paths, transforms.for_corpus(options), options.weight)
 
     def reversed(self) -> Corpus:
         """Target to source. Each side of the model keeps its subwords, and takes the other's language."""
         languages = {"src_lang": self.transforms.tgt_lang, "tgt_lang": self.transforms.src_lang}
         transforms = self.transforms.model_copy(update=languages)
-        return Corpus(f"{self.name}, reversed", self.paths[::-1], transforms, self.weight)
+        return dataclasses.replace(self, paths=self.paths[::-1], transforms=transforms, is_reversed=True)
 
     def pairs(self) -> Iterator[Pair]:
-        return read_aligned(*self.paths, allow_blank_tail=True)
+        return cast(Iterator[Pair], read_aligned(*self.paths, allow_blank_tail=True))
 
     @functools.cached_property
     def digests(self) -> list[str]:
@@ -47,17 +106,27 @@ class Corpus:
         """Equal for the same text through the same transforms, wherever the files are."""
         paths = {f"{side}_subword_{name}" for side in SIDES for name in ("model", "vocab")}
         models = {name: hashlib.sha256(content).hexdigest() for name, content in assets.items()}
-        return fingerprint(self.digests, self.transforms.model_dump(exclude=paths), models)
+        changed = self.transforms.model_dump(exclude=paths, exclude_defaults=True)
+        return fingerprint(self.digests, self.transforms.model_dump(include=_ALWAYS_IN_FINGERPRINT) | changed, models)
 
     def pipelines(self, assets: Assets, training: bool) -> dict[Side, Pipeline]:
         return {side: Pipeline(self.transforms, side, assets, training) for side in SIDES}
 
     def describe(self) -> str:
-        return f"{self.name} ({self.paths[0]}, {self.paths[1]})"
+        return f"{self.name}{', reversed' * self.is_reversed} ({self.paths[0]}, {self.paths[1]})"
 
-    def refuse_if_empty(self, usable_pairs: int, why: str = "") -> None:
+    def refuse_if_empty(self, usable_pairs: int, dropped: Dropped) -> None:
         if not usable_pairs:
-            raise UserError(f"Corpus {self.describe()} has no usable pair{why}.")
+            raise UserError(f"Corpus {self.describe()} has no usable pair{dropped.describe()}.")
+
+
+@dataclasses.dataclass(frozen=True)
+class CorpusLine:
+    """Where a pair stands in the user's files."""
+
+    corpus: str
+    line: int
+    texts: Pair
 
 
 def encode_pairs[Numbers: Sequence[int]](

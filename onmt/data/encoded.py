@@ -7,6 +7,7 @@ whatever the vocabulary. Memory holds 12 bytes for each pair.
 import array
 import collections
 import dataclasses
+import functools
 import itertools
 import json
 from collections.abc import Iterable, Iterator
@@ -16,56 +17,82 @@ import numpy as np
 
 from onmt.config.data import SIDES, Side
 from onmt.data.cache import cached
-from onmt.data.corpus import Corpus, Pair, encode_pairs
+from onmt.data.corpus import Corpus, Dropped, Pair, encode_pairs
 from onmt.data.subwords import Assets
 from onmt.data.transforms import SUBWORD_TRANSFORMS
-from onmt.files import derive_seed, fingerprint
+from onmt.errors import UserError
+from onmt.files import derive_seed, file_digest, fingerprint
 from onmt.progress import progress_bar
 
-_LAYOUT_VERSION = 1
+_CACHE_VERSION = 2  # raise it when the files' layout changes, or what a transform makes of some text
+_FINGERPRINT_VERSION = 1  # checkpoints hold fingerprints, and lose their place in the data if this changes
 # Each chunk numbers its words anew, which larger chunks save unless tokenising takes far longer.
 _CHUNK_PAIRS, _SLOW_CHUNK_PAIRS = 20000, 5000
 _CHUNKS_FOR_WORKERS = 3  # fewer do not repay starting the processes
-_LINES_NAMED = 5
+
+
+class _Records:
+    """A file of byte strings end to end, beside a file of where each ends."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.ends = path, np.fromfile(f"{path}_ends", np.int64)
+
+    def read(self, indices: Iterable[int]) -> Iterator[bytes]:
+        # Plain reads, since a memory map would count the whole file as this process's memory.
+        with open(self.path, "rb", buffering=0) as stream:
+            for index in indices:
+                start = stream.seek(self.ends[index - 1] if index else 0)
+                yield stream.read(self.ends[index] - start)
 
 
 class EncodedCorpus:
+    """The usable pairs of a corpus, by their index among those."""
+
     def __init__(self, corpus: Corpus, assets: Assets, cache_dir: Path, workers: int, most_lines: int | None) -> None:
-        self.corpus = corpus
+        self.corpus, self._cache_dir = corpus, cache_dir
         self.pipelines = corpus.pipelines(assets, training=True)
         self.sampled = any(pipeline.sampled for pipeline in self.pipelines.values())
-        self.fingerprint = fingerprint(_LAYOUT_VERSION, corpus.fingerprint(assets), most_lines)
+        self.fingerprint = fingerprint(_FINGERPRINT_VERSION, corpus.fingerprint(assets), most_lines)
 
         def build(folder: Path) -> None:
-            pairs = itertools.islice(corpus.pairs(), most_lines)
-            _write(folder, _encode_all(corpus, assets, pairs, workers, self.sampled), corpus.name)
+            _write(folder, _encode_all(corpus, assets, itertools.islice(corpus.pairs(), most_lines), workers), corpus)
 
-        self.folder = cached(cache_dir, f"corpus-{self.fingerprint}", build)
+        self.folder = cached(cache_dir, f"corpus-{_CACHE_VERSION}-{self.fingerprint}", build)
         summary = json.loads((self.folder / "summary.json").read_bytes())
         self.counts: dict[Side, dict[str, int]] = summary["counts"]  # in order of the tokens' numbers
-        self.dropped: dict[str, int] = summary["dropped"]
-        self.first_dropped_lines: dict[str, list[int]] = summary["first_dropped_lines"]
+        self.dropped = Dropped(**summary["dropped"])
         self.lengths = np.fromfile(self.folder / "lengths", np.uint16).reshape(-1, 2)  # [pairs, side]
-        # With sampling, training starts again from the text each time.
-        self._ends = np.fromfile(self.folder / ("text_ends" if self.sampled else "numbers_ends"), np.int64)
 
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def _records(self, name: str, indices: Iterable[int]) -> Iterator[bytes]:
-        # Plain reads, since a memory map would count the whole file as this process's memory.
-        with open(self.folder / name, "rb", buffering=0) as stream:
-            for index in indices:
-                start = stream.seek(self._ends[index - 1] if index else 0)
-                yield stream.read(self._ends[index] - start)
+    @functools.cached_property
+    def _numbers(self) -> _Records:
+        return _Records(self.folder / "numbers")
+
+    @functools.cached_property
+    def _kept_before_dropped(self) -> np.ndarray:
+        dropped = np.fromfile(self.folder / "dropped", np.int64)
+        return dropped - np.arange(len(dropped))
+
+    @functools.cached_property
+    def _texts(self) -> _Records:
+        """Copied on first use, since a compressed file cannot be read in any order."""
+        name = f"text-{_CACHE_VERSION}-{fingerprint(self.corpus.digests)}"
+        return _Records(cached(self._cache_dir, name, functools.partial(_write_texts, self.corpus)) / "text")
 
     def numbers(self, indices: list[int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for index, record in zip(indices, self._records("numbers", indices), strict=True):
+        for index, record in zip(indices, self._numbers.read(indices), strict=True):
             pair = np.frombuffer(record, np.int32)
             yield pair[: self.lengths[index, 0]], pair[self.lengths[index, 0] :]
 
+    def lines(self, indices: list[int]) -> np.ndarray:
+        """In the user's files, from 1."""
+        return indices + self._kept_before_dropped.searchsorted(indices, "right") + 1
+
     def texts(self, indices: list[int]) -> list[Pair]:
-        return [tuple(record.decode().split("\n")) for record in self._records("text", indices)]
+        parts = (record.decode().partition("\n") for record in self._texts.read(self.lines(indices) - 1))
+        return [(source, target) for source, _, target in parts]
 
     def sentences(self, side: Side) -> Iterator[list[str]]:
         """One side's tokens, in the corpus's order."""
@@ -76,27 +103,48 @@ class EncodedCorpus:
                 yield tokens[np.frombuffer(source if side == "src" else target, np.int32)].tolist()
 
 
+@dataclasses.dataclass(slots=True)
+class EncodedLine:
+    """Where a pair stands in the user's files, looked up only when it is asked for."""
+
+    encoded: EncodedCorpus
+    index: int
+
+    @property
+    def corpus(self) -> str:
+        return self.encoded.corpus.name
+
+    @property
+    def line(self) -> int:
+        return int(self.encoded.lines([self.index])[0])
+
+    @property
+    def texts(self) -> Pair:
+        return self.encoded.texts([self.index])[0]
+
+
 @dataclasses.dataclass
 class _Chunk:
+    """Some consecutive lines, tokenised."""
+
     tokens: list[list[str]]  # for each side, by their numbers in this chunk
     numbers: list[np.ndarray]  # for each side, all kept sentences end to end
     lengths: np.ndarray  # [kept pairs, side]
     dropped: dict[int, str]
-    texts: list[bytes]
 
 
 def _numbering() -> dict[str, int]:
     return collections.defaultdict(itertools.count().__next__)
 
 
-def _encode(corpus: Corpus, assets: Assets, pairs: list[Pair], index: int, keep_text: bool) -> _Chunk:
+def _encode(corpus: Corpus, assets: Assets, pairs: list[Pair], index: int) -> _Chunk:
     numberings = {side: _numbering() for side in SIDES}
 
     def number(tokens: list[str], side: Side) -> array.array:
         return array.array("i", list(map(numberings[side].__getitem__, tokens)))
 
     kept, dropped = encode_pairs(corpus.pipelines(assets, training=True), pairs, derive_seed(index), number)
-    chunk = _Chunk([], [], np.empty((len(kept), 2), np.uint16), dropped, [])
+    chunk = _Chunk([], [], np.empty((len(kept), 2), np.uint16), dropped)
     for column, numbering in enumerate(numberings.values()):
         sentences = [pair[column] for pair in kept]
         numbers = np.frombuffer(b"".join(sentences), np.int32)
@@ -104,17 +152,13 @@ def _encode(corpus: Corpus, assets: Assets, pairs: list[Pair], index: int, keep_
         chunk.numbers.append((is_kept.cumsum(dtype=np.int32) - 1)[numbers])
         chunk.tokens.append(list(itertools.compress(numbering, is_kept.tolist())))
         chunk.lengths[:, column] = list(map(len, sentences))
-    if keep_text:
-        chunk.texts = ["\n".join(pair).encode() for line, pair in enumerate(pairs) if line not in dropped]
     return chunk
 
 
-def _encode_all(
-    corpus: Corpus, assets: Assets, pairs: Iterable[Pair], workers: int, keep_text: bool
-) -> Iterator[_Chunk]:
+def _encode_all(corpus: Corpus, assets: Assets, pairs: Iterable[Pair], workers: int) -> Iterator[_Chunk]:
     is_slow = any(name == "moses" or name in SUBWORD_TRANSFORMS for name in corpus.transforms.transforms)
     parts = itertools.batched(pairs, _SLOW_CHUNK_PAIRS if is_slow else _CHUNK_PAIRS)
-    jobs = ((corpus, assets, chunk, index, keep_text) for index, chunk in enumerate(parts))
+    jobs = ((corpus, assets, chunk, index) for index, chunk in enumerate(parts))
     first = list(itertools.islice(jobs, _CHUNKS_FOR_WORKERS if workers > 1 else 0))
     jobs_again = itertools.chain(first, jobs)
     if len(first) < _CHUNKS_FOR_WORKERS:
@@ -126,21 +170,32 @@ def _encode_all(
     )
 
 
-def _write(folder: Path, encoded: Iterable[_Chunk], name: str) -> None:
-    def append(file_name: str, content: bytes) -> int:
-        with open(folder / file_name, "ab") as stream:
-            start = stream.tell()
-            stream.write(content)
-        return start
+def _append(path: Path, content: bytes) -> int:
+    """Where the content starts."""
+    with open(path, "ab") as stream:
+        start = stream.tell()
+        stream.write(content)
+    return start
 
-    for file_name in ("lengths", "numbers_ends", "text_ends"):
-        append(file_name, b"")
+
+def _append_records(path: Path, content: bytes, sizes: np.ndarray) -> None:
+    _append(Path(f"{path}_ends"), (_append(path, content) + sizes.cumsum(dtype=np.int64)).tobytes())
+
+
+def _write_texts(corpus: Corpus, folder: Path) -> None:
+    if list(map(file_digest, corpus.paths)) != corpus.digests:
+        raise UserError(f"Corpus {corpus.describe()} has changed since training began.")
+    for pairs in itertools.batched(corpus.pairs(), _CHUNK_PAIRS):
+        records = ["\n".join(pair).encode() for pair in pairs]
+        _append_records(folder / "text", b"".join(records), np.fromiter(map(len, records), np.int64))
+
+
+def _write(folder: Path, encoded: Iterable[_Chunk], corpus: Corpus) -> None:
     numberings = [_numbering(), _numbering()]
     counts = [np.zeros(0, np.int64), np.zeros(0, np.int64)]
-    dropped: collections.Counter[str] = collections.Counter()
-    first_lines, lines_before = collections.defaultdict(list), 0
+    dropped, lines_before = Dropped(), 0
     with progress_bar() as progress:
-        task = progress.add_task(f"Reading {name}", total=None)
+        task = progress.add_task(f"Reading {corpus.name}", total=None)
         for chunk in encoded:
             side_of_token = np.repeat(np.tile([0, 1], len(chunk.lengths)), chunk.lengths.ravel())
             interleaved = np.empty(len(side_of_token), np.int32)
@@ -149,17 +204,13 @@ def _write(folder: Path, encoded: Iterable[_Chunk], name: str) -> None:
                 interleaved[side_of_token == side] = renumbered[chunk.numbers[side]]
                 counts[side].resize(len(numbering), refcheck=False)
                 counts[side][renumbered] += np.bincount(chunk.numbers[side])
-            append("lengths", chunk.lengths.tobytes())
-            start = append("numbers", interleaved.tobytes())
-            append("numbers_ends", (start + 4 * chunk.lengths.sum(1, dtype=np.int64).cumsum()).tobytes())
-            start = append("text", b"".join(chunk.texts))
-            append("text_ends", (start + np.fromiter(map(len, chunk.texts), np.int64).cumsum()).tobytes())
-            for line, reason in chunk.dropped.items():
-                dropped[reason] += 1
-                if dropped[reason] <= _LINES_NAMED:
-                    first_lines[reason].append(lines_before + line + 1)
+            _append(folder / "lengths", chunk.lengths.tobytes())
+            _append_records(folder / "numbers", interleaved.tobytes(), 4 * chunk.lengths.sum(1))
+            _append(folder / "dropped", (lines_before + np.fromiter(chunk.dropped, np.int64)).tobytes())
+            dropped.add(chunk.dropped, lines_before)
             lines_before += len(chunk.lengths) + len(chunk.dropped)
             progress.update(task, completed=lines_before)
+    corpus.refuse_if_empty(lines_before - sum(dropped.counts.values()), dropped)  # here, so that it is not cached
     by_side = {side: dict(zip(numberings[i], counts[i].tolist(), strict=True)) for i, side in enumerate(SIDES)}
-    summary = {"counts": by_side, "dropped": dropped, "first_dropped_lines": first_lines}
+    summary = {"counts": by_side, "dropped": dataclasses.asdict(dropped)}
     (folder / "summary.json").write_bytes(json.dumps(summary).encode())

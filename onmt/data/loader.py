@@ -14,7 +14,7 @@ from onmt.config.data import SIDES, BatchOptions
 from onmt.data.batch import Example
 from onmt.data.batching import cut_points
 from onmt.data.corpus import encode_pairs
-from onmt.data.encoded import EncodedCorpus
+from onmt.data.encoded import EncodedCorpus, EncodedLine
 from onmt.data.vocab import Vocabs
 from onmt.errors import UserError
 from onmt.files import derive_seed
@@ -76,17 +76,22 @@ class _Shuffled:
             return self._sample(indices, seed)
 
         def read(rows: np.ndarray) -> list[Example]:
-            pairs = self.encoded.numbers(indices[rows].tolist())
-            return [(self.ids[0][source], self.ids[1][target]) for source, target in pairs]
+            wanted = indices[rows].tolist()
+            return [
+                Example(self.ids[0][source], self.ids[1][target], EncodedLine(self.encoded, index))
+                for index, (source, target) in zip(wanted, self.encoded.numbers(wanted), strict=True)
+            ]
 
         return _Draw(self.encoded.lengths[indices], read)
 
     def _sample(self, indices: np.ndarray, seed: int) -> _Draw:
         examples: list[Example] = []
         for start in range(0, len(indices), 5000):
-            pairs = self.encoded.texts(indices[start : start + 5000].tolist())
-            usable, _ = encode_pairs(self.encoded.pipelines, pairs, derive_seed(seed, start), self.vocabs.encode)
-            examples += [(np.array(source), np.array(target)) for source, target in usable]
+            wanted = indices[start : start + 5000].tolist()
+            pairs, own_seed = self.encoded.texts(wanted), derive_seed(seed, start)
+            usable, unusable = encode_pairs(self.encoded.pipelines, pairs, own_seed, self.vocabs.encode)
+            origins = (EncodedLine(self.encoded, index) for row, index in enumerate(wanted) if row not in unusable)
+            examples += [Example(np.array(source), np.array(target), next(origins)) for source, target in usable]
         lengths = np.array([list(map(len, example)) for example in examples], np.uint16).reshape(-1, 2)
         return _Draw(lengths, lambda rows: [examples[row] for row in rows])
 

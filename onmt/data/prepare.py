@@ -10,7 +10,7 @@ from onmt.config.data import SIDES, VALID, Side
 from onmt.config.train_config import TrainConfig
 from onmt.data.assets import Publish, gather_assets
 from onmt.data.cache import hand_over, is_users_file, leave_copy
-from onmt.data.corpus import BLANK, OVER_LIMIT, Corpus
+from onmt.data.corpus import BLANK, OVER_LIMIT, Corpus, Dropped
 from onmt.data.encoded import EncodedCorpus
 from onmt.data.subwords import Assets
 from onmt.data.transforms import special_tokens
@@ -58,7 +58,7 @@ def load_data(
     validation = None
     if options.validation_corpus:
         validation = Corpus.of(VALID, options.validation_corpus, config.transforms)
-        validation.refuse_if_empty(sum(all(map(str.strip, pair)) for pair in validation.pairs()))
+        validation.refuse_if_empty(sum(all(map(str.strip, pair)) for pair in validation.pairs()), Dropped())
     every_corpus = [*corpora, validation] if validation else corpora
     assets = gather_assets(config, every_corpus, inherited or {}, publish or _leaving_copies(config))
     encoded = [EncodedCorpus(each, assets, config.cache_dir, options.num_workers, most_lines) for each in corpora]
@@ -68,18 +68,12 @@ def load_data(
 
 
 def _report_dropped(encoded: EncodedCorpus, skip_empty_level: str) -> None:
-    corpus, reasons = encoded.corpus, []
-    for reason, count in encoded.dropped.items():
-        lines = encoded.first_dropped_lines[reason]
-        where = f"line {', '.join(map(str, lines))}{', …' if count > len(lines) else ''}"
-        if reason == BLANK and skip_empty_level == "error":
-            raise UserError(f"Corpus {corpus.describe()}, {where}: {reason}, and skip_empty_level is 'error'.")
-        quiet = reason == BLANK and skip_empty_level == "silent"
-        reasons.append(f"{count:,} dropped ({reason}{'' if quiet else f': {where}'})")
-    corpus.refuse_if_empty(len(encoded), "".join(f"; {reason}" for reason in reasons))
-    is_odd = OVER_LIMIT in encoded.dropped or (BLANK in encoded.dropped and skip_empty_level == "warning")
-    summary = "; ".join([f"{len(encoded):,} pairs kept", *reasons])
-    logger.log(logging.WARNING if is_odd else logging.INFO, "Corpus %s: %s.", corpus.describe(), summary)
+    name, dropped = encoded.corpus.describe(), encoded.dropped
+    if BLANK in dropped.counts and skip_empty_level == "error":
+        raise UserError(f"Corpus {name}, {dropped.where(BLANK)}: {BLANK}, and skip_empty_level is 'error'.")
+    is_odd = OVER_LIMIT in dropped.counts or (BLANK in dropped.counts and skip_empty_level == "warning")
+    summary = f"{len(encoded):,} pairs kept{dropped.describe([BLANK] * (skip_empty_level == 'silent'))}"
+    logger.log(logging.WARNING if is_odd else logging.INFO, "Corpus %s: %s.", name, summary)
 
 
 def _named_path(config: TrainConfig, key: str) -> str | None:

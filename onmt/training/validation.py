@@ -13,7 +13,7 @@ from onmt.config.translation import SearchOptions
 from onmt.config.validation import ValidationOptions
 from onmt.data.batch import Example
 from onmt.data.batching import cut_batches
-from onmt.data.corpus import OVER_LIMIT, Corpus, encode_pairs
+from onmt.data.corpus import OVER_LIMIT, Corpus, CorpusLine, Dropped, encode_pairs
 from onmt.data.subwords import Assets
 from onmt.evaluation import Scorer, metric_name
 from onmt.files import fingerprint, write_lines
@@ -51,12 +51,14 @@ class Validator:
     def __init__(self, corpus: Corpus, assets: Assets, config: TrainConfig, compute: LossCompute) -> None:
         self.compute, self.options, self.batch_options = compute, config.validation, config.batches
         model, pairs = compute.model, list(corpus.pairs())
-        self.examples, unusable = encode_pairs(corpus.pipelines(assets, training=False), pairs, 0, model.vocabs.encode)
-        if too_long := [str(index + 1) for index, reason in unusable.items() if reason == OVER_LIMIT]:
-            logger.warning(
-                "Corpus %s, line %s: %s, so left out.", corpus.describe(), ", ".join(too_long[:5]), OVER_LIMIT
-            )
-        corpus.refuse_if_empty(len(self.examples))
+        usable, unusable = encode_pairs(corpus.pipelines(assets, training=False), pairs, 0, model.vocabs.encode)
+        origins = (CorpusLine(corpus.name, row + 1, pair) for row, pair in enumerate(pairs) if row not in unusable)
+        self.examples = [Example(source, target, next(origins)) for source, target in usable]
+        dropped = Dropped()
+        dropped.add(unusable)
+        corpus.refuse_if_empty(len(usable), dropped)
+        if OVER_LIMIT in dropped.counts:
+            logger.warning("Corpus %s, %s: %s, so left out.", corpus.describe(), dropped.where(OVER_LIMIT), OVER_LIMIT)
         # Scores can be compared with each other while this stays the same.
         settings = (self.options.valid_beam_size, self.options.valid_tokenize)
         self.fingerprint = fingerprint(pairs, self.examples, settings)

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import itertools
 import logging
+import os
 
 import numpy as np
 import pytest
@@ -130,6 +131,42 @@ def test_a_position_resumes_the_stream_and_sampling_differs_by_epoch(tmp_path, k
     )
     assert sorted(first_targets) == sorted(targets)
     assert (sorted(first_sources) == sorted(sources)) == (kind == "none")
+
+
+@pytest.mark.parametrize("kind", ["none", "sentencepiece"])
+def test_an_example_knows_its_corpus_line_and_texts(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(encoded, "_CHUNK_PAIRS", 7)
+    lines = {"a": sample_lines("train.fr", 40), "b": sample_lines("valid.fr", 40)}
+    for blank in (0, 6, 7, 8, 39):
+        lines["a"][blank] = ""
+    targets = [f"Line  {number}" for number in range(1, 41)]
+    corpora = corpus(tmp_path, "a", lines["a"], targets, weight=35) | corpus(
+        tmp_path, "b", lines["b"], targets, weight=40
+    )
+    config, data, vocabs = prepare(tmp_path, corpora, batch_size=75, **sampling_options(tmp_path, kind))
+    loader = Loader(data.corpora, vocabs, config.batches, 1)
+    with contextlib.closing(loader.batches(Position())) as batches:
+        examples = next(batches).read()
+    assert any(config.cache_dir.glob("text-*")) == (kind != "none"), "texts are copied only once they are needed"
+    assert len({(example.origin.corpus, example.origin.line) for example in examples}) == 75
+    for example in examples + loader.mixed_batch(0):
+        origin, target = example.origin, "".join(vocabs.tgt.tokens[i] for i in example[1])
+        assert origin.texts == (lines[origin.corpus][origin.line - 1], targets[origin.line - 1])
+        assert target.replace("▁", "") == f"Line{origin.line}"
+
+
+def test_a_fingerprint_stays_what_released_checkpoints_hold(tmp_path):
+    options = {"transforms": ["lowercase", "prefix"], "src_prefix": "x", "dual_training": True}
+    assert prepare(tmp_path, corpus(tmp_path, "a", ["A b"], ["c"]), **options)[1].fingerprint == "d03ae8f5c0ae0f23e402"
+
+
+def test_a_pipe_is_refused_by_name_and_no_failure_is_cached(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(UserError, match="pipe is a pipe"):
+        prepare(tmp_path, corpus(tmp_path, "a", ["a"], path_tgt=str(tmp_path / "pipe")))
+    with pytest.raises(UserError, match="no usable pair"):
+        prepare(tmp_path, corpus(tmp_path, "a", [""]))
+    assert not any((tmp_path / "onmt_cache").glob("corpus-*"))
 
 
 def test_workers_do_not_change_the_batches(tmp_path, monkeypatch):
