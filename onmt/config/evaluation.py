@@ -7,6 +7,7 @@ import pydantic
 from onmt.config.base import Options, option
 
 MAX_RESAMPLES = 1_000_000
+MAX_ALIGNED_WORDS = 1000  # on a line, for TER and METEOR
 
 
 class EvaluateFiles(Options):
@@ -16,6 +17,7 @@ class EvaluateFiles(Options):
     hyp: list[str] = option(
         ..., "Systems' translations; `-` for standard input. The first is the baseline.", min_length=1
     )
+    src: str | None = option(None, "The source sentences, for a metric of your own that reads them.")
 
 
 class MetricOptions(Options):
@@ -25,10 +27,13 @@ class MetricOptions(Options):
         ["BLEU", "chrF", "TER", "METEOR", "ROUGE-L", "precision"], "The scores to compute.", min_length=1
     )
     lowercase: bool = option(False, "Ignore case. METEOR always does, and TER unless told otherwise.")
-    tokenize: str = option("13a", "sacreBLEU's tokeniser for BLEU and METEOR: 13a, intl, zh, char, none, ...")
+    tgt_lang: str | None = option(None, "The translations' language. Default: what the references' script shows.")
+    tokenize: str | None = option(
+        None, "sacreBLEU's tokeniser: 13a, intl, zh, char, none, ... Default: the one that suits the language."
+    )
     ter_normalized: bool = option(False, "TER splits off punctuation, like tercom's -N.")
     ter_case_sensitive: bool = option(False, "TER tells cases apart, like tercom's -s.")
-    meteor_language: str = option("en", "The translations' language, for METEOR's stemmer or the jar.")
+    meteor_language: str | None = option(None, "Replaces `tgt_lang` for METEOR's stemmer or the jar.")
     wordnet: str | None = option(None, "A WordNet 3 folder, with which METEOR matches English synonyms.")
     meteor_jar: str | None = option(None, "The jar of Meteor 1.5, which then computes METEOR. Needs Java.")
 
@@ -36,8 +41,6 @@ class MetricOptions(Options):
     def _choices_agree(self) -> Self:
         if self.wordnet and self.meteor_jar:
             raise ValueError("give wordnet or meteor_jar, not both: the jar has its own synonyms.")
-        if self.wordnet and self.meteor_language != "en":
-            raise ValueError(f"wordnet is for English, but meteor_language is '{self.meteor_language}'.")
         if self.lowercase and self.ter_case_sensitive:
             raise ValueError("lowercase and ter_case_sensitive contradict each other.")
         return self

@@ -25,9 +25,15 @@ class _Distances:
             # sacreBLEU looks only in a band around the diagonal. A path strays from that by at most the
             # greater of its insertions and deletions, and by 1 for rounding.
             stray = (distance + abs(len(words) - len(self._reference))) // 2 + 1
-            if stray < lib_ter._BEAM_WIDTH:
+            if stray < lib_ter._BEAM_WIDTH or self._a_best_path_is_in_band(words):
                 return distance, ""
         return self._in_band(words)
+
+    def _a_best_path_is_in_band(self, words: list[str]) -> bool:
+        """The path is straight between its corners. The margin is for rounding."""
+        slope = len(self._reference) / len(words)
+        corners = Levenshtein.opcodes(words, self._reference)
+        return all(abs(each.dest_end - slope * each.src_end) < lib_ter._BEAM_WIDTH - 2 for each in corners)
 
 
 def count_edits(hypothesis: list[str], reference: list[str]) -> int:
@@ -45,6 +51,8 @@ def count_edits(hypothesis: list[str], reference: list[str]) -> int:
 
 
 class QuickTer(sacrebleu.TER):
+    """sacreBLEU's TER, on those distances."""
+
     def _compute_segment_statistics(self, hypothesis: str, ref_kwargs: dict[str, Any]) -> list[float]:
         references = ref_kwargs["ref_words"]
         edits = min(count_edits(hypothesis.split(), reference) for reference in references)

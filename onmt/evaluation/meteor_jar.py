@@ -8,12 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from onmt.config.evaluation import MetricOptions
 from onmt.errors import UserError
-from onmt.evaluation.metric import Array, Metric, Text
+from onmt.evaluation.meteor import meteor_language
+from onmt.evaluation.metric import Array, Metric, Task, Text
 from onmt.evaluation.sacre import tokenizer
 from onmt.files import write_lines
 
+_CODES = {code: code for code in ("da", "de", "en", "es", "fi", "fr", "hu", "it", "nl", "no", "pt", "ro", "ru", "tr")}
+_CODES |= {"cs": "cz", "sv": "se"}
 # Languages that the jar tokenises itself.
 _NORMALIZED = {"cz", "de", "en", "es", "fr"}
 
@@ -26,10 +28,15 @@ _MATCHED = slice(21, 23)
 
 
 class MeteorJar(Metric):
-    def __init__(self, references: Sequence[Text], options: MetricOptions) -> None:
-        super().__init__(references, options)
-        self._normalized = options.meteor_language in _NORMALIZED
-        tokenize = "none" if self._normalized else options.tokenize
+    """METEOR with the paraphrases and the tuned weights of its authors."""
+
+    is_quadratic = True
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self._language = meteor_language(task, _CODES)
+        self._normalized = self._language in _NORMALIZED
+        tokenize = "none" if self._normalized else task.tokenize
         self._tokenize = tokenizer(tokenize)
         settings = self._read_settings()
         self._stage_weights = np.array(settings["Weights"].split(), dtype=np.float64)
@@ -39,7 +46,7 @@ class MeteorJar(Metric):
         )
 
     def statistics(self, hypotheses: Text) -> Array:
-        output = self._run(hypotheses, self.references, "-ssOut")
+        output = self._run(hypotheses, self.task.references, "-ssOut")
         rows = np.array([line.split() for line in output], dtype=np.float64)
         # A sentence matched whole and in order is not fragmented at all.
         whole = (rows[:, _MATCHED] == rows[:, _WORDS]).all(axis=1) & (rows[:, _CHUNKS] == 1)
@@ -70,15 +77,17 @@ class MeteorJar(Metric):
         return settings
 
     def _run(self, hypotheses: Text, references: Sequence[Text], *flags: str) -> list[str]:
-        jar, language = str(self.options.meteor_jar), self.options.meteor_language
-        interleaved = [line for lines in zip(*references, strict=True) for line in lines]
+        jar, language = str(self.options.meteor_jar), self._language
+        # The jar wants as many for each sentence. It takes the best, so a repeated one changes nothing.
+        count = max(map(len, references))
+        interleaved = [lines[index % len(lines)] for lines in references for index in range(count)]
         with tempfile.TemporaryDirectory() as folder:
             files = [Path(folder, "hypotheses"), Path(folder, "references")]
             for path, lines in zip(files, (hypotheses, interleaved), strict=True):
                 # Java would end a line at a carriage return too.
                 write_lines(path, (" ".join(self._tokenize(line).split()) for line in lines))
             command = ["java", "-Xmx2G", "-Dfile.encoding=UTF-8", "-jar", jar, *map(str, files)]
-            command += ["-l", language, "-r", str(len(references)), "-norm" if self._normalized else "-lower"]
+            command += ["-l", language, "-r", str(count), "-norm" if self._normalized else "-lower"]
             try:
                 run = subprocess.run([*command, *flags], capture_output=True, text=True, errors="replace")
             except FileNotFoundError as error:

@@ -1,32 +1,34 @@
-"""ROUGE-L and token precision, both on tokens split at white space."""
+"""ROUGE-L and token precision, both on the words as they stand."""
 
 import abc
 import operator
-from collections.abc import Sequence
 
 import numpy as np
 from rapidfuzz.distance import LCSseq
 
-from onmt.config.evaluation import MetricOptions
-from onmt.evaluation.metric import Array, RatioMetric, Text
+from onmt.evaluation.metric import Array, RatioMetric, Task, Text
+from onmt.evaluation.sacre import tokenizer
 
 ROUGE_BETA = 1.2
 
 
 class _TokenOverlap(RatioMetric):
+    """A metric of the words that a translation shares with its references."""
+
     variant: str
 
-    def __init__(self, references: Sequence[Text], options: MetricOptions) -> None:
-        super().__init__(references, options)
-        case = "lc" if options.lowercase else "mixed"
-        self.signature = self._sign(case=case, tok="none", variant=self.variant)
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self._tokenize = tokenizer(task.word_tokenize)
+        case = "lc" if self.options.lowercase else "mixed"
+        self.signature = self._sign(case=case, tok=task.word_tokenize, variant=self.variant)
 
     def statistics(self, hypotheses: Text) -> Array:
-        sentences = zip(hypotheses, *self.references, strict=True)
-        return np.array([self._row(*map(self._tokens, lines)) for lines in sentences], dtype=np.float64)
+        sentences = zip(hypotheses, self.task.references, strict=True)
+        return np.array([self._row(*map(self._tokens, [text, *lines])) for text, lines in sentences], dtype=np.float64)
 
     def _tokens(self, line: str) -> list[str]:
-        return (line.lower() if self.options.lowercase else line).split()
+        return self._tokenize(line.lower() if self.options.lowercase else line).split()
 
     @abc.abstractmethod
     def _row(self, hypothesis: list[str], *references: list[str]) -> tuple[float, float]: ...

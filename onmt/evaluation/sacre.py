@@ -1,17 +1,20 @@
-"""BLEU, chrF and TER: sacreBLEU's, through the methods that its own paired tests use."""
+"""BLEU, chrF, chrF++ and TER: sacreBLEU's, through the methods that its own paired tests use."""
 
-from collections.abc import Callable, Sequence
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import sacrebleu
 from sacrebleu.metrics.base import Metric as SacreBleuMetric
 
-from onmt.config.evaluation import MetricOptions
 from onmt.errors import ConfigError, suggestion
 from onmt.evaluation.edit_rate import QuickTer
-from onmt.evaluation.metric import Array, Metric, Text
+from onmt.evaluation.metric import Array, Metric, Task, Text
 
 
+@functools.cache
 def tokenizer(name: str) -> Callable[[str], str]:
     known = sacrebleu.BLEU.TOKENIZERS
     if name not in known:
@@ -22,9 +25,16 @@ def tokenizer(name: str) -> Callable[[str], str]:
         raise ConfigError(f"tokenize: cannot load '{name}'. {' '.join(str(error).split())}") from error
 
 
+def _by_file(task: Task) -> list[Any]:
+    """The references as sacreBLEU takes them, with None for an absent one."""
+    return list(itertools.zip_longest(*task.references))
+
+
 class _Wrapped(Metric):
-    def __init__(self, references: Sequence[Text], options: MetricOptions, metric: SacreBleuMetric) -> None:
-        super().__init__(references, options)
+    """One of sacreBLEU's metrics, which holds the references."""
+
+    def __init__(self, task: Task, metric: SacreBleuMetric) -> None:
+        super().__init__(task)
         self._metric = metric
         self.signature = str(metric.get_signature())
 
@@ -36,23 +46,50 @@ class _Wrapped(Metric):
 
 
 class Bleu(_Wrapped):
-    def __init__(self, references: Sequence[Text], options: MetricOptions) -> None:
+    """The precision of word n-grams, with a penalty for being short."""
+
+    def __init__(self, task: Task) -> None:
         # `force` drops the warning about tokenised text, which is what the papers score.
-        bleu = sacrebleu.BLEU(options.lowercase, force=True, tokenize=options.tokenize, references=references)
-        super().__init__(references, options, bleu)
+        bleu = sacrebleu.BLEU(task.options.lowercase, force=True, tokenize=task.tokenize, references=_by_file(task))
+        super().__init__(task, bleu)
 
 
 class Chrf(_Wrapped):
-    def __init__(self, references: Sequence[Text], options: MetricOptions) -> None:
-        chrf = sacrebleu.CHRF(lowercase=options.lowercase, references=references)
-        super().__init__(references, options, chrf)
+    """The F-score of character n-grams."""
+
+    word_order = 0
+
+    def __init__(self, task: Task) -> None:
+        chrf = sacrebleu.CHRF(word_order=self.word_order, lowercase=task.options.lowercase, references=_by_file(task))
+        super().__init__(task, chrf)
+
+
+class ChrfPlusPlus(Chrf):
+    """chrF with words and pairs of words among its n-grams."""
+
+    word_order = 2
 
 
 class Ter(_Wrapped):
-    higher_is_better = False
+    """The edits and shifts that turn a translation into its reference, for each word of that."""
 
-    def __init__(self, references: Sequence[Text], options: MetricOptions) -> None:
+    higher_is_better = False
+    is_quadratic = True
+
+    def __init__(self, task: Task) -> None:
+        # tercom's own support for Asian text parts only Han characters, so the rest is split beforehand.
+        is_chinese = task.word_tokenize == "zh"
+        first_split = "none" if is_chinese else task.word_tokenize
+        self._split = tokenizer(first_split)
         ter = QuickTer(
-            normalized=options.ter_normalized, case_sensitive=options.ter_case_sensitive, references=references
+            normalized=task.options.ter_normalized or is_chinese,
+            asian_support=is_chinese,
+            case_sensitive=task.options.ter_case_sensitive,
+            references=[[line and self._split(line) for line in lines] for lines in _by_file(task)],
         )
-        super().__init__(references, options, ter)
+        super().__init__(task, ter)
+        if first_split != "none":
+            self.signature += f"|pretok:{first_split}"
+
+    def statistics(self, hypotheses: Text) -> Array:
+        return super().statistics(list(map(self._split, hypotheses)))

@@ -1,42 +1,26 @@
-"""The metrics by name, and scoring against one set of references."""
+"""Scoring against one set of references."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from onmt.config.evaluation import MetricOptions
-from onmt.errors import ConfigError, UserError, suggestion
-from onmt.evaluation.meteor import Meteor
-from onmt.evaluation.meteor_jar import MeteorJar
-from onmt.evaluation.metric import Array, Metric, Text
-from onmt.evaluation.overlap import RougeL, TokenPrecision
-from onmt.evaluation.sacre import Bleu, Chrf, Ter, tokenizer
+import numpy as np
 
-METRICS: dict[str, type[Metric]] = {
-    "BLEU": Bleu,
-    "chrF": Chrf,
-    "TER": Ter,
-    "METEOR": Meteor,
-    "ROUGE-L": RougeL,
-    "precision": TokenPrecision,
-}
+from onmt.config.evaluation import MAX_ALIGNED_WORDS, MetricOptions
+from onmt.errors import UserError
+from onmt.evaluation.metric import Array, Task, Text
+from onmt.evaluation.registry import build_metric, metric_name
+from onmt.evaluation.sacre import tokenizer
 
 
-def metric_name(name: str) -> str:
-    """The canonical spelling of a metric's name, which may be given in any case."""
-    for known in METRICS:
-        if known.lower() == name.lower().replace("_", "-"):
-            return known
-    raise ConfigError(f"Unknown metric '{name}'.{suggestion(name, METRICS)} The metrics are {', '.join(METRICS)}.")
-
-
-def higher_is_better(name: str) -> bool:
-    return METRICS[metric_name(name)].higher_is_better
+def composed(line: str) -> str:
+    return unicodedata.normalize("NFC", line)
 
 
 class Scorer:
     """Scores any number of systems. `references` holds one list of sentences for each reference.
 
-    `options` are the other fields of `MetricOptions`.
+    `options` are the other fields of `MetricOptions`. `names` are those of the references, for messages.
     """
 
     def __init__(
@@ -44,31 +28,59 @@ class Scorer:
         metrics: Sequence[str],
         references: Sequence[Text],
         lowercase: bool = False,
-        tokenize: str = "13a",
+        tokenize: str | None = None,
+        *,
+        sources: Text | None = None,
+        names: Text = (),
         **options: Any,
     ) -> None:
-        names = dict.fromkeys(map(metric_name, metrics))
         settings = MetricOptions.parse({"lowercase": lowercase, "tokenize": tokenize, **options})
-        tokenizer(settings.tokenize)  # A bad name is refused even if no metric would use it.
         _check_references(references)
         self._sentences = len(references[0])
-        kinds = dict(METRICS)
-        if settings.meteor_jar:
-            kinds["METEOR"] = MeteorJar
-        self.metrics = {name: kinds[name](references, settings) for name in names}
+        # A blank reference is an absent one, and a sentence that has none is not scored.
+        present = [[composed(line) for line in lines if line.strip()] for lines in zip(*references, strict=True)]
+        self._kept = [index for index, lines in enumerate(present) if lines]
+        self.scored = len(self._kept)
+        kept_sources = None if sources is None else self._kept_lines(sources, "sources")
+        self._task = Task([present[index] for index in self._kept], kept_sources, settings)
+        tokenizer(self._task.tokenize)  # A bad name is refused even if no metric would use it.
+        self.metrics = {name: build_metric(name, self._task) for name in dict.fromkeys(map(metric_name, metrics))}
         self.signatures = {name: metric.signature for name, metric in self.metrics.items()}
+        for index, lines in enumerate(references):
+            self._refuse_long_lines(lines, names[index] if names else "The reference")
 
-    def statistics(self, hypotheses: Text) -> dict[str, Array]:
+    def statistics(self, hypotheses: Text, name: str = "The translation") -> dict[str, Array]:
         """For each metric, a row for each sentence: all that scores, tests and verdicts need."""
-        if isinstance(hypotheses, str):
-            raise UserError("The translations must be a list of sentences, not one string.")
-        if len(hypotheses) != self._sentences:
-            raise UserError(f"There are {len(hypotheses):,} translations for {self._sentences:,} references.")
-        return {name: metric.statistics(hypotheses) for name, metric in self.metrics.items()}
+        kept = self._kept_lines(hypotheses, "translations")
+        self._refuse_long_lines(hypotheses, name)
+        return {key: self._for_all_lines(metric.statistics(kept)) for key, metric in self.metrics.items()}
 
     def score(self, hypotheses: Text) -> dict[str, float]:
         """Each metric's score, out of 100."""
         return {name: self.metrics[name].score(rows) for name, rows in self.statistics(hypotheses).items()}
+
+    def _kept_lines(self, lines: Text, kind: str) -> list[str]:
+        if isinstance(lines, str):
+            raise UserError(f"The {kind} must be a list of sentences, not one string.")
+        if len(lines) != self._sentences:
+            raise UserError(f"There are {len(lines):,} {kind} for {self._sentences:,} references.")
+        return [composed(lines[index]) for index in self._kept]
+
+    def _for_all_lines(self, kept_rows: Array) -> Array:
+        rows = np.zeros((self._sentences, kept_rows.shape[1]))
+        rows[self._kept] = kept_rows
+        return rows
+
+    def _refuse_long_lines(self, lines: Text, name: str) -> None:
+        slow = [key for key, metric in self.metrics.items() if metric.is_quadratic]
+        split = tokenizer(self._task.word_tokenize)
+        for number, line in enumerate(lines if slow else (), start=1):
+            if len(line) > MAX_ALIGNED_WORDS and (words := len(split(line).split())) > MAX_ALIGNED_WORDS:
+                raise UserError(
+                    f"{name}, line {number}: {words:,} words, over the limit of {MAX_ALIGNED_WORDS:,} for "
+                    f"{' and '.join(slow)}. Put a sentence or a paragraph on each line, or choose other metrics: "
+                    "BLEU and chrF have no limit."
+                )
 
 
 def _check_references(references: Sequence[Text]) -> None:
@@ -77,5 +89,5 @@ def _check_references(references: Sequence[Text]) -> None:
     sizes = [len(reference) for reference in references]
     if len(set(sizes)) > 1:
         raise UserError(f"The references must have the same number of sentences, not {sizes}.")
-    if not any(sizes):
+    if not any(line.strip() for reference in references for line in reference):
         raise UserError("There are no reference sentences to score against.")

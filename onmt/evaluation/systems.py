@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import os
-import unicodedata
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,6 +16,8 @@ from onmt.files import STANDARD_STREAM, StrPath, read_lines, require_equal_lengt
 
 Source = StrPath | Text
 
+_SCORE_COLUMN = re.compile(r"\t(-?\d+(\.\d+(e[-+]\d+)?|e[-+]\d+)|-inf|nan) *$")
+
 logger = logging.getLogger(__name__)
 
 
@@ -24,7 +26,10 @@ class _EvaluateOptions(MetricOptions, ResamplingOptions):
 
 
 def evaluate(
-    ref: StrPath | Sequence[Source], hyp: StrPath | Sequence[Source] | Mapping[str, Source], **options: Any
+    ref: StrPath | Sequence[Source],
+    hyp: StrPath | Sequence[Source] | Mapping[str, Source],
+    src: Source | None = None,
+    **options: Any,
 ) -> dict[str, Any]:
     """What `onmt_evaluate -json` prints. `options` are that command's other flags.
 
@@ -33,14 +38,22 @@ def evaluate(
     """
     settings = _EvaluateOptions.parse(options)
     named_references, named_systems = _named(ref, "reference"), _named(hyp, "system")
-    texts = _read([*named_references, *named_systems])
+    texts = _read([*named_references, *named_systems, *(_named([src], "source") if src else [])])
+    sources = texts.pop() if src else None
     references, systems = texts[: len(named_references)], texts[len(named_references) :]
     for (name, _), sentences in zip(named_references, references, strict=True):
         if not any(map(str.strip, sentences)):
             raise UserError(f"{name} has only blank lines, so it cannot be a reference.")
 
-    scorer = Scorer(references=references, **settings.model_dump(include=set(MetricOptions.model_fields)))
-    statistics = [scorer.statistics(sentences) for sentences in systems]
+    metric_options = settings.model_dump(include=set(MetricOptions.model_fields))
+    scorer = Scorer(
+        references=references, sources=sources, names=[name for name, _ in named_references], **metric_options
+    )
+    if left_out := len(references[0]) - scorer.scored:
+        logger.warning(
+            "Lines without a reference are not scored: %s of %s.", f"{left_out:,}", f"{len(references[0]):,}"
+        )
+    statistics = [scorer.statistics(text, name) for (name, _), text in zip(named_systems, systems, strict=True)]
     results: list[dict[str, Any]] = [{"name": name, "scores": {}, "tests": {}} for name, _ in named_systems]
     for name, metric in scorer.metrics.items():
         rows = [by_metric[name] for by_metric in statistics]
@@ -51,7 +64,7 @@ def evaluate(
             result["tests"][name] = {**dataclasses.asdict(test), "interval": list(test.interval)}
     return {
         "systems": results,
-        "sentences": len(references[0]),
+        "sentences": scorer.scored,
         "signatures": scorer.signatures,
         "tests": {
             "baseline": results[0]["name"],
@@ -84,18 +97,14 @@ def _read(named: list[tuple[str, Source]]) -> list[list[str]]:
         texts.append(list(read_lines(source) if isinstance(source, str | os.PathLike) else source))
         if not texts[-1]:
             raise UserError(f"{name} is empty.")
-    names = [name for name, _ in named]
-    require_equal_lengths(names, list(map(len, texts)))
-    _note_mixed_unicode_forms(names, texts)
+        _refuse_scores(name, texts[-1])
+    require_equal_lengths([name for name, _ in named], list(map(len, texts)))
     return texts
 
 
-def _note_mixed_unicode_forms(names: list[str], texts: list[list[str]]) -> None:
-    """Normalising the text ourselves would give scores that differ from sacreBLEU's."""
-    composed = [unicodedata.is_normalized("NFC", "\n".join(text)) for text in texts]
-    for name, is_composed in zip(names, composed, strict=True):
-        if any(composed) and not is_composed:
-            logger.warning(
-                f"{name} has text that is not in Unicode's form NFC, such as a letter and its accent as two "
-                "characters. That does not match the same letter as one character."
-            )
+def _refuse_scores(name: str, lines: Text) -> None:
+    if any(map(str.strip, lines)) and all(_SCORE_COLUMN.search(line) for line in lines if line.strip()):
+        raise UserError(
+            f"{name}: every line ends in a tab and a score, as `-with_score` writes them. They would count as text. "
+            "Translate without that flag, or keep the text alone with `cut -f1`."
+        )

@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from onmt.evaluation.scorer import higher_is_better
+from onmt.evaluation.registry import higher_is_better
 
 _UNLIMITED_WIDTH = 10_000
 

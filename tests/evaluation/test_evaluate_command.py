@@ -20,6 +20,8 @@ def files(tmp_path, monkeypatch):
     for name, lines in {"ref": REFERENCE, "worse": WORSE, "short": WORSE[:7], "empty": []}.items():
         write_lines(name, lines)
     write_lines("blank", [""] * 30)
+    write_lines("scored", [*(f"{line}\t-0.25" for line in WORSE[2:]), "\t0.0", "sure\t-1e-05"])
+    write_lines("long", [*WORSE[1:], "word " * 1001])
 
 
 def test_json_has_scores_signatures_and_tests(capsys):
@@ -50,11 +52,10 @@ def test_the_table_keeps_names_as_text(capsys):
     assert "tok:13a" in output
 
 
-def test_decomposed_accents_get_a_note(capsys):
-    write_lines("composed", ["caf\u00e9"])
-    write_lines("decomposed", ["cafe\u0301"])
-    assert main(["-ref", "composed", "-hyp", "decomposed", "-metrics", "chrF"]) == 0
-    assert capsys.readouterr().err.startswith("note: decomposed has text that is not in Unicode's form NFC")
+def test_only_the_metrics_that_align_words_limit_a_line():
+    long = [["word " * 20_000]]
+    scores = onmt.evaluate(long, long, metrics=["BLEU", "chrF", "ROUGE-L", "precision"])["systems"][0]["scores"]
+    assert list(scores.values()) == pytest.approx([100] * 4)
 
 
 def test_standard_input(capsys, monkeypatch):
@@ -70,6 +71,11 @@ def test_standard_input(capsys, monkeypatch):
         ("-ref empty -hyp empty", "empty is empty"),
         ("-ref blank -hyp ref", "blank has only blank lines"),
         ("-ref ref -hyp missing", "Cannot read missing"),
+        ("-ref ref -hyp ref scored", "scored: every line ends in a tab and a score, as `-with_score`"),
+        ("-ref ref -hyp long", "long, line 30: 1,001 words, over the limit of 1,000 for TER and METEOR"),
+        ("-ref ref long -hyp ref", "long, line 30"),
+        ("-ref ref -hyp ref -metrics BLEU:bert", "BLEU takes no model"),
+        ("-ref ref -hyp ref -wordnet . -tgt_lang fr", "wordnet is for English"),
         ("-ref - -hyp -", "standard input"),
         ("-ref ref", "hyp is required"),
         ("-ref ref -hyp ref -metrics ROUGE", "Did you mean 'ROUGE-L'"),

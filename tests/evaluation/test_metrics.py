@@ -1,6 +1,7 @@
 import itertools
 import subprocess
 import sys
+import unicodedata
 
 import numpy as np
 import pytest
@@ -12,8 +13,8 @@ from sacrebleu.metrics.lib_ter import BeamEditDistance, translation_edit_rate
 from onmt.errors import ConfigError, UserError
 from onmt.evaluation import Scorer, higher_is_better, metric_name
 from onmt.evaluation.edit_rate import _Distances, count_edits
-from onmt.evaluation.scorer import METRICS
 
+METRICS = ["BLEU", "chrF", "chrF++", "TER", "METEOR", "ROUGE-L", "precision"]
 REFERENCES = [
     ["The dog bit the man.", "It was not unexpected.", "The man bit him first."],
     ["A dog had bitten a man.", "No one was surprised.", "The man had bitten the dog."],
@@ -37,6 +38,7 @@ def test_scores_and_signatures_are_sacrebleus(lowercase, tokenize):
     theirs = {
         "BLEU": sacrebleu.BLEU(lowercase, tokenize=tokenize),
         "chrF": sacrebleu.CHRF(lowercase=lowercase),
+        "chrF++": sacrebleu.CHRF(lowercase=lowercase, word_order=2),
         "TER": sacrebleu.TER(),
     }
     expected = {name: metric.corpus_score(HYPOTHESES, REFERENCES).score for name, metric in theirs.items()}
@@ -61,6 +63,13 @@ def test_distances_are_sacrebleus_on_both_sides_of_the_edge_of_its_band():
     for before, after in itertools.product([0, 10, 23, 24, 25, 26, 35], repeat=2):
         for words, reference in itertools.permutations([["x"] * before + shared, shared + ["y"] * after]):
             assert _Distances(reference)(words)[0] == BeamEditDistance(reference)(words)[0]
+
+
+def test_distances_of_long_lines_are_sacrebleus():
+    random = np.random.default_rng(0)
+    for _ in range(40):
+        words, reference = (list(map(str, random.integers(12, size=random.integers(40, 130)))) for _ in range(2))
+        assert _Distances(reference)(words)[0] == BeamEditDistance(reference)(words)[0]
 
 
 def test_precision_counts_reference_positions_over_the_corpus():
@@ -99,14 +108,76 @@ def test_meteor_matches_synonyms_from_a_wordnet_without_lexnames(tmp_path):
 
 
 def test_blank_lines_score_nothing():
-    scores = Scorer(list(METRICS), [["a b c d", ""]]).score(["", ""])
+    scores = Scorer(METRICS, [["a b c d", ""]]).score(["", ""])
     assert scores == {**dict.fromkeys(METRICS, 0), "TER": 100}
+
+
+def test_a_blank_reference_is_an_absent_one():
+    halves = [" ".join(line.split()[:4]) for line in REFERENCES[0]]
+    alone = Scorer(METRICS, REFERENCES[:1]).score(halves)
+    assert Scorer(METRICS, [REFERENCES[0], ["", " ", ""]]).score(halves) == alone
+    assert alone["BLEU"] < 80
+    assert Scorer(METRICS, [[*REFERENCES[0], ""]]).score([*halves, "has no reference"]) == alone
+
+    partial = Scorer(["BLEU", "TER"], [REFERENCES[0], ["", *REFERENCES[1][1:]]])
+    absent = [REFERENCES[0], [None, *REFERENCES[1][1:]]]
+    expected = {"BLEU": sacrebleu.corpus_bleu(halves, absent).score, "TER": sacrebleu.corpus_ter(halves, absent).score}
+    assert partial.score(halves) == pytest.approx(expected)
+    assert partial.signatures["BLEU"].startswith("nrefs:var")
+
+
+def test_decomposed_text_scores_like_composed_text():
+    references, hypotheses = (
+        ["L'été est très chaud à Hà Nội.", "한국어 문장 하나"],
+        ["L'été est chaud à Hà Nội.", "한국어 문장"],
+    )
+    nfd_references, nfd = ([unicodedata.normalize("NFD", line) for line in text] for text in (references, hypotheses))
+    expected = Scorer(METRICS, [references]).score(hypotheses)
+    assert Scorer(METRICS, [references]).score(nfd) == Scorer(METRICS, [nfd_references]).score(hypotheses) == expected
+
+
+@pytest.mark.parametrize(
+    ("language", "reference", "tokenize"),
+    [
+        ("zh-Hans", "请在Windows上安装这个软件包。", "zh"),
+        ("jpn_Jpan", "私は毎朝七時に起きて学校へ行きます。", "char"),
+        ("TH", "ฉันชอบกินข้าวผัดกับไข่ดาว", "char"),
+        ("km", "ខ្ញុំចូលចិត្តអានសៀវភៅណាស់", "char"),
+        ("ko", "나는 매일 아침 일곱 시에 일어나 학교에 간다", "13a"),
+        ("en", "The name 東京 means the eastern capital of it", "13a"),
+    ],
+)
+def test_every_metric_suits_the_language_or_else_the_script(language, reference, tokenize):
+    for scorer in (Scorer(METRICS, [[reference]]), Scorer(METRICS, [[reference]], tgt_lang=language)):
+        assert f"tok:{tokenize}|" in scorer.signatures["BLEU"]
+        assert scorer.score([reference])["BLEU"] == pytest.approx(100)
+        nearly = scorer.score([reference[:-1]])
+        assert 0 < nearly.pop("TER") < 20 and all(70 < each < 100 for each in nearly.values())
+
+
+def test_chinese_scores_are_sacrebleus_for_chinese():
+    hypotheses, references = ["他昨天买了3本书。"], [["他今天买了3本新书。"]]
+    theirs = {"BLEU": sacrebleu.BLEU(trg_lang="zh"), "TER": sacrebleu.TER(normalized=True, asian_support=True)}
+    scorer = Scorer(list(theirs), references)
+    assert scorer.score(hypotheses) == {
+        name: m.corpus_score(hypotheses, references).score for name, m in theirs.items()
+    }
+    assert scorer.signatures == {name: str(metric.get_signature()) for name, metric in theirs.items()}
+    assert "tok:none" in Scorer(["BLEU"], references, tokenize="none").signatures["BLEU"]
+
+
+@pytest.mark.parametrize(
+    ("language", "reference", "stemmer"),
+    [("fra", "les", "snowball-fr"), ("bzd", "ye'", "none"), (None, "cats", "porter"), (None, "кошки", "none")],
+)
+def test_meteors_stemmer_follows_the_language(language, reference, stemmer):
+    assert f"stem:{stemmer}|" in Scorer(["METEOR"], [[reference]], tgt_lang=language).signatures["METEOR"]
 
 
 def test_a_sum_of_rows_scores_like_those_sentences():
     picks = [2, 0, 2]
-    whole = Scorer(list(METRICS), REFERENCES)
-    picked = Scorer(list(METRICS), np.take(REFERENCES, picks, axis=1).tolist())
+    whole = Scorer(METRICS, REFERENCES)
+    picked = Scorer(METRICS, np.take(REFERENCES, picks, axis=1).tolist())
     rows = whole.statistics(HYPOTHESES)
     resampled = {name: metric.score(rows[name][picks]) for name, metric in whole.metrics.items()}
     assert resampled == pytest.approx(picked.score([HYPOTHESES[index] for index in picks]))

@@ -1,0 +1,47 @@
+"""What a metric must know of the target's language: chiefly, whether spaces part its words."""
+
+import re
+from collections.abc import Iterable
+
+import regex
+
+_CHINESE = {"zh", "zho", "chi", "cmn", "yue", "wuu", "lzh"}
+_OTHER_UNSPACED = {"ja", "jpn", "th", "tha", "lo", "lao", "km", "khm", "my", "mya", "bur", "bo", "bod", "dz", "dzo"}
+_OTHER_UNSPACED_SCRIPTS = r"[\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{Yi}\p{Javanese}]"
+# Of the letters. It is low because technical Chinese can have more Latin letters than characters of its own.
+_LEAST_SHARE = 0.2
+
+
+def _count(letter: str, text: str) -> int:
+    return sum(map(len, regex.findall(f"{letter}+", text)))
+
+
+def _first_subtag(language: str) -> str:
+    return re.split("[-_]", language.lower())[0]
+
+
+def shortest_code(language: str) -> str:
+    """`fr` for `fr`, `FR-ca`, `fra` and `fra_Latn`."""
+    if len(code := _first_subtag(language)) != 3:
+        return code
+    import langcodes
+
+    return langcodes.standardize_tag(code, macro=True) if langcodes.tag_is_valid(code) else code
+
+
+def unspaced_tokenizer(language: str | None, references: Iterable[str]) -> str | None:
+    """sacreBLEU's tokeniser for a language that is written without spaces; None for any other."""
+    code = _first_subtag(language or "")
+    if code in _CHINESE | _OTHER_UNSPACED:
+        return "zh" if code in _CHINESE else "char"
+    if (text := "".join(references)).isascii():
+        return None
+    han, others = _count(r"\p{Han}", text), _count(_OTHER_UNSPACED_SCRIPTS, text)
+    if han + others <= _LEAST_SHARE * _count(r"\p{L}", text):
+        return None
+    return "char" if others > _LEAST_SHARE * han else "zh"
+
+
+def is_in_latin_letters(references: Iterable[str]) -> bool:
+    text = "".join(references)
+    return 2 * _count(r"\p{Latin}", text) >= _count(r"\p{L}", text)
