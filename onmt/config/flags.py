@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from onmt.config.base import Options, value_types
+from onmt.config.base import Options, alternatives, value_types
 from onmt.config.opennmt_keys import renamed
 from onmt.config.yaml_file import override, parse_value
 from onmt.errors import ConfigError
@@ -19,9 +19,11 @@ _FLAG = re.compile(r"--?([A-Za-z_][\w\-]*(?:\.[^=]*)?)(=.*)?", re.DOTALL)  # an 
 
 
 def choices(annotation: Any) -> list[str]:
-    if typing.get_origin(annotation) is typing.Literal:
-        return [str(choice) for choice in typing.get_args(annotation)]
-    return [choice for part in typing.get_args(annotation) for choice in choices(part)]
+    found: list[str] = []
+    for member in alternatives(annotation):
+        for part in typing.get_args(member):
+            found += [str(part)] if typing.get_origin(member) is typing.Literal else choices(part)
+    return found
 
 
 def default_text(field: FieldInfo) -> str:

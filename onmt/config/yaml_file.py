@@ -2,6 +2,8 @@
 
 import ast
 import contextlib
+import io
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,41 +11,36 @@ from typing import Any
 import yaml
 
 from onmt.config.opennmt_keys import renamed
-from onmt.errors import ConfigError
+from onmt.config.yaml_loader import MAX_CHARACTERS, MAX_DEPTH, Loader, Refused
+from onmt.errors import ConfigError, quoted
 from onmt.files import StrPath, read_lines
-
-
-class _Loader(yaml.SafeLoader):
-    """Leaves `no`, `on` and dates as text: `src_lang: no` is Norwegian, and each option has its own type."""
-
-
-def _true_false_or_text(_: yaml.SafeLoader, node: yaml.ScalarNode) -> bool | str:
-    word = node.value.lower()
-    return word == "true" if word in ("true", "false") else node.value
-
-
-_Loader.add_constructor("tag:yaml.org,2002:bool", _true_false_or_text)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _true_false_or_text)
 
 
 def parse_value(text: str) -> Any:
     if text.startswith("{"):  # OpenNMT-py's are Python's literals, in which None is no string
-        with contextlib.suppress(ValueError, SyntaxError, TypeError):
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             if isinstance(literal := ast.literal_eval(text), dict):
                 return literal
     try:
-        return yaml.load(text, _Loader)
-    except yaml.YAMLError as error:
-        raise ConfigError(f"Cannot read the value {text!r} as YAML.") from error
+        return yaml.load(text, Loader)
+    except (yaml.YAMLError, ValueError) as error:
+        reason = f": {error.problem}" if isinstance(error, Refused) else ""
+        raise ConfigError(f"Cannot read the value {quoted(text)} as YAML{reason}.") from error
 
 
 def read_mapping(path: StrPath) -> dict[str, Any]:
+    text = io.StringIO()
+    for line in read_lines(os.path.expanduser(path)):
+        text.write(f"{line.rstrip()}\n")
+        if text.tell() > MAX_CHARACTERS:
+            raise ConfigError(f"{path}: longer than the limit of {MAX_CHARACTERS:,} characters for a config.")
     try:
-        values = yaml.load("\n".join(line.rstrip() for line in read_lines(path)), _Loader)
-    except yaml.YAMLError as error:
+        values = yaml.load(text.getvalue().removesuffix("\n"), Loader)
+    except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{path}, line {mark.line + 1}" if mark else path
-        raise ConfigError(f"{where}: not valid YAML: {getattr(error, 'problem', error)}.") from error
+        fault = "" if isinstance(error, Refused) else "not valid YAML: "
+        raise ConfigError(f"{where}: {fault}{getattr(error, 'problem', error)}.") from error
     if not isinstance(values, dict):
         raise ConfigError(f"{path}: expected options as `key: value` lines.")
     return {str(key): value for key, value in values.items()}
@@ -51,14 +48,15 @@ def read_mapping(path: StrPath) -> dict[str, Any]:
 
 def read_config(path: StrPath, including: tuple[Path, ...] = ()) -> dict[str, Any]:
     """A config's options, laid on those of its `base` files, whose paths are relative to the config."""
-    resolved = Path(path).resolve()
+    path = Path(os.path.expanduser(path))
+    resolved = path.resolve()
     if resolved in including:
         raise ConfigError(f"{path}: `base` leads back to this file.")
     values = read_mapping(path)
     bases = values.pop("base", None) or []
     inherited: dict[str, Any] = {}
     for base in bases if isinstance(bases, list) else [bases]:
-        inherited |= read_config(Path(path).parent / str(base), (*including, resolved))
+        inherited |= read_config(path.parent / os.path.expanduser(str(base)), (*including, resolved))
     return override(inherited, renamed(values))
 
 
@@ -72,6 +70,8 @@ def override(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[st
     """A plain key replaces its value whole. A dotted key sets one entry of a mapping; null removes it."""
     merged = dict(values)
     for key, value in overrides.items():
+        if key.count(".") >= MAX_DEPTH:
+            raise ConfigError(f"{quoted(key)} is nested deeper than the limit of {MAX_DEPTH} levels.")
         outer, _, inner = key.partition(".")
         earlier = merged.get(outer)
         merged = _with(merged, key, value)

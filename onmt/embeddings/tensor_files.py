@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import Any, TypeGuard
 
 import torch
@@ -11,6 +10,7 @@ from onmt.data.vocab import PAD
 from onmt.embeddings.vectors import EXAMPLE_COUNT, Vectors
 from onmt.errors import UserError
 from onmt.files import atomic_write, open_bytes, read_lines, write_lines
+from onmt.paths import exists
 
 _ZIP = b"PK\x03\x04"
 MAGICS = (_ZIP, *(bytes([0x80, protocol]) for protocol in range(2, 6)))  # an archive, or a pickle
@@ -73,7 +73,7 @@ def read_table(path: str, vocabulary: Sequence[str]) -> Vectors:
             "torchtext's cache goes in src_embeddings or tgt_embeddings, with embeddings_type: torchtext."
         )
     tokens, listing = vocabulary, tokens_path(path)
-    if Path(listing).exists():
+    if exists(listing):
         tokens = list(read_lines(listing))
         if len(tokens) != len(table):
             raise UserError(f"{path} has {len(table):,} rows, but {listing} lists {len(tokens):,} tokens.")

@@ -3,13 +3,16 @@
 import logging
 import subprocess
 import sys
+from typing import Annotated, Literal
 
 import pytest
 
+from onmt import paths
 from onmt.bin import train
-from onmt.config.flags import parse_flags
+from onmt.config.base import Options, option
+from onmt.config.flags import choices, parse_flags
 from onmt.config.train_config import TrainConfig, given_options
-from onmt.config.yaml_file import read_config
+from onmt.config.yaml_file import parse_value, read_config
 from onmt.errors import ConfigError, UserError, import_extra
 from tests.support import flags, tiny_config, write
 
@@ -30,6 +33,88 @@ def test_lenient_values(tmp_path):
     expected = {"batch_size": 2, "dropout": [0.2], "share_vocab": True, "learning_rate": 0.001, "train_steps": 100000}
     expected |= {"src_onmttok_kwargs": {"mode": "space", "joiner_annotate": True}, "src_lang": "no", "bridge": True}
     assert options == options | expected | {"seed": -1, "train_from": None, "save_model": "2024-01-02"}
+
+
+def test_numbers_are_decimal_and_names_keep_their_digits(tmp_path):
+    lines = ["train_steps: 010", "valid_steps: 1_000", "save_model: 2024_01", "learning_rate: 010", "src_prefix: 007"]
+    options = load(tmp_path, lines, "-data.a.weight", "011").flat()
+    expected = {"train_steps": 10, "valid_steps": 1000, "save_model": "2024_01", "learning_rate": 10}
+    assert options == options | expected | {"src_prefix": "007"} and options["data"]["a"]["weight"] == 11
+
+
+def test_a_tilde_is_the_home_folder_in_every_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write(tmp_path / "common.yaml", [DATA, "save_model: ~/runs/model", "data.a.path_src: ~/a.fr", "src_prefix: ~x"])
+    lines = ["base: ~/common.yaml", "plugins: [~/loss.py]", "src_onmttok_kwargs: {bpe_model_path: ~/codes}"]
+    write(tmp_path / "configs" / "mine.yaml", lines)
+    options = TrainConfig.parse(given_options("~/configs/mine.yaml", {})).flat()
+    found = [options["save_model"], options["data"]["a"]["path_src"], *options["plugins"]]
+    found += options["src_onmttok_kwargs"].values()
+    assert found == [f"{tmp_path}/{name}" for name in ("runs/model", "a.fr", "loss.py", "codes")]
+    assert options["src_prefix"] == "~x"
+
+
+def test_aliases_and_merges_share_options():
+    assert parse_value("{a: &c {x: 1, y: 2}, b: {<<: *c, y: 3}, c: *c}") == {
+        "a": {"x": 1, "y": 2},
+        "b": {"x": 1, "y": 3},
+        "c": {"x": 1, "y": 2},
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[&a0 x" + "".join(f", &a{n + 1} [{f'*a{n}, ' * 9}]" for n in range(12)) + "]", "aliases expand past"),
+        ("[&a0 {x: 1}" + "".join(f", &a{n + 1} {{<<: [*a{n}, *a{n}]}}" for n in range(40)) + "]", "aliases expand"),
+        ("[&a0 x" + "".join(f", &a{n + 1} [*a{n}]" for n in range(99)) + "]", "nested deeper"),
+        ("[" * 600 + "]" * 600, "nested deeper"),
+        ("{'a': " * 600 + "1" + "}" * 600, "nested deeper"),
+    ],
+    ids=["aliases", "merges", "chain", "lists", "mappings"],
+)
+def test_a_value_past_the_limits_is_refused_in_a_file_and_in_a_flag(tmp_path, text, message):
+    for lines, words in (([f"losses: {text}"], []), ([], ["-losses", text])):
+        with pytest.raises(ConfigError, match=message) as refusal:
+            load(tmp_path, lines, *words)
+        assert len(str(refusal.value)) < 500
+
+
+@pytest.mark.parametrize("values", [{"seed": "x" * 10**6}, {"accum_count": ["x"] * 1000}, {"seed": [[1] * 999] * 999}])
+def test_a_message_stays_short_whatever_the_value(tmp_path, values):
+    with pytest.raises(ConfigError) as refusal:
+        TrainConfig.parse(tiny_config(tmp_path) | values)
+    assert len(str(refusal.value)) < 2000
+
+
+def test_options_are_seen_through_type_aliases():
+    type Kind = Literal["a", "b"]
+    type Maybe[Value] = Value | None
+    type Names = Annotated[list[Kind], "any number"]
+
+    class Aliased(Options):
+        limit: Maybe[int] = option(5, "")
+        names: Names = option([], "")
+
+    assert Aliased.parse({"limit": None, "names": "a"}).model_dump() == {"limit": None, "names": ["a"]}
+    assert Aliased.parse({"limit": "1e3"}).limit == 1000
+    assert choices(Aliased.model_fields["names"].annotation) == ["a", "b"]
+
+
+def test_an_undefined_type_in_a_plugins_options_is_named():
+    class Careless(Options):
+        margin: Undefined = option(1, "")  # noqa: F821
+
+    with pytest.raises(ConfigError, match=r"losses.mine: .*Careless.*'Undefined' is not defined"):
+        Careless.parse({}, under="losses.mine")
+
+
+@pytest.mark.parametrize("ask", [paths.exists, paths.is_file, paths.is_dir])
+def test_a_path_that_cannot_be_examined_is_not_taken_for_a_missing_one(tmp_path, ask):
+    (tmp_path / "loop").symlink_to("loop")  # unlike a closed folder, this stops root too
+    with pytest.raises(UserError, match=r"Cannot read .*loop"):
+        ask(tmp_path / "loop")
+    assert not any(map(ask, [tmp_path / "absent", f"{__file__}/below", "x" * 5000, "\0"]))
 
 
 def test_flags_override_the_file_and_dots_reach_into_mappings(tmp_path):
@@ -89,6 +174,12 @@ def test_version_2_names_are_mapped_and_harmless_keys_noted(tmp_path, caplog):
         ("valid_src: v", "valid_src and valid_tgt"),
         ("seed: [1", r"config.yaml, line 2"),
         ("base: config.yaml", "leads back"),
+        ("data: {}", "line 2: 'data' is given twice"),
+        ("x: {corpus_1: {path_src: a}, corpus_1: {path_src: b}}", "line 2: 'corpus_1' is given twice"),
+        ("data.b: {path_src: a, path_tgt: b, path_src: c}", "'path_src' is given twice"),
+        ("seed: &a [*a]", "inside its own value"),
+        ("seed: !!float one", "not valid YAML"),
+        ("train_steps: 1:30", "'1:30' is not valid"),
     ],
 )
 def test_a_bad_option_is_named(tmp_path, line, message):
