@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import enum
-import gzip
+import importlib
 import itertools
 import logging
 import os
@@ -14,10 +14,11 @@ import sys
 import zipfile
 from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from onmt.errors import ConfigError, UserError
-from onmt.files import STANDARD_STREAM, StrPath, open_bytes
+from onmt.files import CODECS, STANDARD_STREAM, StrPath, open_bytes
+from onmt.paths import exists, is_dir, is_file
 
 logger = logging.getLogger(__name__)
 
@@ -71,17 +72,19 @@ def _identity(path: StrPath) -> Hashable:
 def _is_stream(path: StrPath) -> bool:
     """It takes bytes as they come, and cannot be replaced. `/dev/stdout` is one even if the shell made it a file."""
     is_descriptor = re.match(r"/dev/(std|fd/)|/proc/", os.fspath(path))
-    return bool(path == STANDARD_STREAM or is_descriptor or (os.path.exists(path) and not os.path.isfile(path)))
+    return bool(path == STANDARD_STREAM or is_descriptor or (exists(path) and not is_file(path)))
 
 
 def _obstacle(path: StrPath, kind: Kind) -> str | None:
-    if path != STANDARD_STREAM and (os.path.isdir(path) or os.fspath(path).endswith(os.sep)):
+    if path != STANDARD_STREAM and (is_dir(path) or os.fspath(path).endswith(os.sep)):
         return "is a folder"
     if _is_stream(path):
         return None if kind is Kind.TEXT else "is not a file"
+    if Path(path).suffix.lower() == ".zip" and kind is Kind.TEXT:
+        return f"would be an archive, and text is compressed only as {', '.join(CODECS)}"
     target = Path(os.path.realpath(path))
-    nearest = next(filter(os.path.exists, [target, *target.parents]))
-    if not os.access(nearest, os.W_OK) or not (nearest == target or nearest.is_dir()):
+    nearest = next(filter(exists, [target, *target.parents]))
+    if not os.access(nearest, os.W_OK) or not (nearest == target or is_dir(nearest)):
         return "is read-only" if nearest == target else f"cannot be written in {nearest}"
     if nearest == target and target.stat().st_size and (found := kind_of(path)) is not kind:
         return f"holds {found}, which would be lost"
@@ -96,14 +99,16 @@ def kind_of(path: StrPath) -> Kind:
                 return Kind.TABLE if pickled.startswith(b"\x80\x02ctorch._utils\n_rebuild_") else Kind.OTHER
             return Kind.CHECKPOINT if b"\0training_step" in pickled else Kind.MODEL
         with open_bytes(path) as stream:
-            head = stream.read(_HEAD_BYTES)
+            kind = kind_of_bytes(stream.read(_HEAD_BYTES))
     except UserError, OSError, zipfile.BadZipFile:
         return Kind.OTHER
+    return Kind.CONFIG if kind is Kind.TEXT and Path(path).suffix.lower() in (".yaml", ".yml", ".py") else kind
+
+
+def kind_of_bytes(head: bytes) -> Kind:
     if re.match(rb"\n.\n", head, re.DOTALL) and b"\x15\0\0\0\0" in head:  # a list of pieces, some scored 0.0
         return Kind.SENTENCEPIECE
-    if b"\0" in head or head.startswith((b"\x80", b"%PDF")):
-        return Kind.OTHER
-    return Kind.CONFIG if Path(path).suffix.lower() in (".yaml", ".yml", ".py") else Kind.TEXT
+    return Kind.OTHER if b"\0" in head or head.startswith((b"\x80", b"%PDF")) else Kind.TEXT
 
 
 def _torch_pickle(path: StrPath) -> bytes | None:
@@ -123,8 +128,8 @@ def growing_file(path: StrPath) -> Iterator[IO[bytes]]:
     if path == STANDARD_STREAM:
         yield sys.stdout.buffer
         return
-    ending = ".gz" if os.fspath(path).lower().endswith(".gz") else ""
-    opener: Any = gzip.open if ending else open
+    ending = suffix if (suffix := Path(path).suffix).lower() in CODECS else ""
+    opener = importlib.import_module(CODECS[ending.lower()][0]).open if ending else open
     if _is_stream(path):
         with opener(path, "ab") as stream:
             yield stream
@@ -135,7 +140,7 @@ def growing_file(path: StrPath) -> Iterator[IO[bytes]]:
     is_empty = True
     try:
         with opener(partial, "xb") as stream:
-            if target.exists():
+            if exists(target):
                 shutil.copymode(target, partial)
             try:
                 yield stream
@@ -164,7 +169,7 @@ def unused_name(path: Path, ending: str = "") -> Path:
 def new_folder(path: StrPath) -> Iterator[Path]:
     """A folder that appears at `path` only once it is complete. It may replace an empty one."""
     target = Path(path).resolve()
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+    if exists(target) and (not is_dir(target) or any(target.iterdir())):
         raise ConfigError(f"output: {path} already exists. Name a new folder, or remove it first.")
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:

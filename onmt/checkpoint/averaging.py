@@ -63,9 +63,10 @@ def _difference(first: Checkpoint, other: Checkpoint) -> str | None:
 
 @torch.no_grad()
 def average_checkpoints(paths: Sequence[StrPath], fp32: bool = False) -> Checkpoint:
-    """Holds one checkpoint at a time. The losses' heads are averaged too, if all have the same ones."""
+    """Holds one checkpoint at a time. A loss's head is averaged too, if all have it."""
     first = load_checkpoint(paths[0])
-    weights, heads = _RunningMean(first.weights), _RunningMean(first.heads)
+    weights, losses = _RunningMean(first.weights), dict.fromkeys(name.partition(".")[0] for name in first.heads)
+    heads = {loss: _RunningMean(first.head(loss)) for loss in losses}
     first = dataclasses.replace(first, weights={}, heads={}, optim=None, resume={}, assets=first.all_assets())
     for path in paths[1:]:
         other = load_checkpoint(path)
@@ -75,11 +76,15 @@ def average_checkpoints(paths: Sequence[StrPath], fp32: bool = False) -> Checkpo
         if difference:
             raise UserError(f"{first.path} and {path} have different {difference}, so they have no average.")
         weights.add(other.weights)
-        if heads.misfit(other.heads):
-            heads = _RunningMean({})
-        heads.add(other.heads)
+        for loss, head in list(heads.items()):
+            if head.misfit(theirs := other.head(loss)):
+                logger.warning("%s has no head like the first one's for %s, so the average has none.", path, loss)
+                del heads[loss]
+            else:
+                head.add(theirs)
         del other  # before the next one is read
-    return dataclasses.replace(first, weights=weights.result(fp32), heads=heads.result(fp32))
+    mean_heads = {name: tensor for head in heads.values() for name, tensor in head.result(fp32).items()}
+    return dataclasses.replace(first, weights=weights.result(fp32), heads=mean_heads)
 
 
 def average_models(options: AverageOptions) -> None:

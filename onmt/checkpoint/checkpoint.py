@@ -1,27 +1,28 @@
 """A checkpoint in memory, and the model that it holds."""
 
 import dataclasses
-import logging
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
+from onmt.checkpoint.allowance import Allowance, OverAllowance
+from onmt.checkpoint.named_files import named_assets
 from onmt.config.data import SIDES, DataOptions
 from onmt.config.model import ModelOptions
 from onmt.config.transforms import TransformOptions, translation_transforms
-from onmt.data.assets import read_assets
 from onmt.data.subwords import Assets
 from onmt.data.vocab import Vocabs
 from onmt.errors import ConfigError, UserError
 from onmt.model_builder import TABLE_NAMES, build_layers
+from onmt.models.embeddings import POSITIONS
 from onmt.models.model import Model
-
-logger = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
 class Checkpoint:
+    """A model's weights with all that it needs to read text and, from training, all that resuming needs."""
+
     weights: dict[str, Tensor]  # by the model's names; with a moving average, the averaged ones
     vocabs: Vocabs
     options: dict[str, Any]  # flat, as in a training config
@@ -47,18 +48,15 @@ class Checkpoint:
         """What the model applies to text that it translates."""
         return translation_transforms(DataOptions.pick(self.options), TransformOptions.pick(self.options))
 
+    def head(self, loss: str) -> dict[str, Tensor]:
+        """Those of `heads` that belong to one loss, under their whole names."""
+        return {name: tensor for name, tensor in self.heads.items() if name.startswith(f"{loss}.")}
+
     def all_assets(self) -> Assets:
-        """OpenNMT-py's checkpoints only name their subword models: look there, and beside the checkpoint."""
+        """With the subword files that it only names, where they may be read."""
         assets, transforms = dict(self.assets), self.transforms
         for side in SIDES:
-            key = f"{side}_subword_model"
-            if key not in assets and (named := getattr(transforms, key)):
-                # A relative name may mean another model's file in today's working directory.
-                places = [Path(self.path).with_name(Path(named).name), Path(named)]
-                places = places[::-1] if Path(named).is_absolute() else places
-                if found := next(filter(Path.is_file, places), None):
-                    logger.info("%s names its %s subword model, which is read from %s.", self.path, side, found)
-                    assets |= read_assets(transforms.model_copy(update={key: str(found)}), side)
+            assets |= named_assets(Path(self.path), transforms, side, self.vocabs[side], self.assets)
         return assets
 
     def beyond_opennmt(self) -> list[str]:
@@ -74,11 +72,19 @@ class Checkpoint:
         return [name for name, is_used in features.items() if is_used]
 
     def build_model(self) -> Model:
-        widths = {side: self.weights[name].size(1) for side, name in TABLE_NAMES.items() if name in self.weights}
-        model = build_layers(self.model_options, self.vocabs, self.assets, widths)
+        options, misfit = self.model_options, f"{self.path}: its weights do not fit its options."
+        widths = {side: self.weights[name].size(-1) for side, name in TABLE_NAMES.items() if name in self.weights}
+        held = sum(tensor.numel() for tensor in self.weights.values())
+        try:
+            # A small misfit gets as far as loading, whose message names it.
+            with Allowance(2 * held + 2**20) as allowance:
+                allowance.spend(options.position_encoding * POSITIONS * max(map(options.embedding_width, SIDES)))
+                model = build_layers(options, self.vocabs, self.assets, widths)
+        except OverAllowance:
+            raise UserError(f"{misfit} They describe a far larger model than its {held:,} numbers.") from None
         try:
             model.load_state_dict(self.weights)
         except RuntimeError as error:
             problem = " ".join(str(error).split("\n", 1)[-1].split())[:400]
-            raise UserError(f"{self.path}: its weights do not fit its options. {problem}") from error
+            raise UserError(f"{misfit} {problem}") from error
         return model

@@ -13,6 +13,7 @@ from onmt.data.subwords import WORDPIECE_ASSET, Assets
 from onmt.data.vocab import Vocab, Vocabs
 from onmt.errors import UserError
 from onmt.files import StrPath, read_lines
+from onmt.paths import is_file
 
 _TRANSFORMS_FILE = "transforms.json"
 _SUBWORD_ASSETS = [*(f"{side}_subword_{part}" for side in SIDES for part in ("model", "vocab")), WORDPIECE_ASSET]
@@ -20,6 +21,8 @@ _SUBWORD_ASSETS = [*(f"{side}_subword_{part}" for side in SIDES for part in ("mo
 
 @dataclasses.dataclass(frozen=True)
 class ExportedModel:
+    """What translation reads from a folder, besides the weights."""
+
     path: Path
     vocabs: Vocabs
     transforms: TransformOptions | None  # a folder from CTranslate2's own converter has none
@@ -45,12 +48,12 @@ def write_folder(checkpoint: Checkpoint, folder: Path, quantization: str | None)
 
 def read_folder(path: StrPath) -> ExportedModel:
     folder = Path(path)
-    if not (folder / "model.bin").is_file():
+    if not is_file(folder / "model.bin"):
         raise UserError(f"{path} is not a CTranslate2 model folder: it has no model.bin.")
     transforms = None
-    if (recorded := folder / _TRANSFORMS_FILE).is_file():
+    if is_file(recorded := folder / _TRANSFORMS_FILE):
         transforms = TransformOptions.parse(_read_json(recorded, dict), under=str(recorded))
-    assets = {name: (folder / name).read_bytes() for name in _SUBWORD_ASSETS if (folder / name).is_file()}
+    assets = {name: (folder / name).read_bytes() for name in _SUBWORD_ASSETS if is_file(folder / name)}
     return ExportedModel(folder, Vocabs(_vocab(folder, "source"), _vocab(folder, "target")), transforms, assets)
 
 
@@ -62,9 +65,9 @@ def files_of_folder(path: StrPath) -> list[Path]:
 
 def _vocab(folder: Path, side: str) -> Vocab:
     for owner in ("shared", side):
-        if (path := folder / f"{owner}_vocabulary.json").is_file():
+        if is_file(path := folder / f"{owner}_vocabulary.json"):
             return Vocab(_read_json(path, list))
-        if (path := path.with_suffix(".txt")).is_file():  # from earlier converters
+        if is_file(path := path.with_suffix(".txt")):  # from earlier converters
             return Vocab(read_lines(path))
     raise UserError(f"{folder} is not a whole CTranslate2 model: it has no {side}_vocabulary.json.")
 

@@ -12,12 +12,14 @@ from onmt.config.data import SIDES
 from onmt.config.export import ReleaseOptions
 from onmt.data.subwords import subword_kind
 from onmt.files import atomic_write
-from onmt.outputs import Kind, Output, check_outputs, new_folder
+from onmt.outputs import Kind, Output, check_outputs, kind_of_bytes, new_folder
 
 logger = logging.getLogger(__name__)
 
 
 def release_model(options: ReleaseOptions) -> None:
+    if options.format == "pytorch":
+        check_outputs([Output("output", options.output, Kind.MODEL)], [options.model])
     checkpoint = load_checkpoint(options.model)
     checkpoint = dataclasses.replace(checkpoint, assets=checkpoint.all_assets())
     for side in SIDES:
@@ -34,12 +36,13 @@ def release_model(options: ReleaseOptions) -> None:
 
 
 def _write_pytorch(checkpoint: Checkpoint, output: Path) -> None:
-    check_outputs([Output("output", output, Kind.MODEL)], [checkpoint.path])
-    released = dataclasses.replace(fold_projections(checkpoint), optim=None, heads={}, resume={})
+    heads = checkpoint.head("sentence_matching")  # it embeds sentences and scores pairs; the others only train
+    released = dataclasses.replace(fold_projections(checkpoint), optim=None, heads=heads, resume={})
     released.build_model()  # refuses weights that do not fit the options
-    for name, content in subword_assets(released.assets).items():
-        beside = output.with_name(f"{output.stem}.{name}")
-        with atomic_write(beside) as stream:
+    beside = {output.with_name(f"{output.stem}.{name}"): each for name, each in subword_assets(released.assets).items()}
+    check_outputs(Output("output", path, kind_of_bytes(content)) for path, content in beside.items())
+    for path, content in beside.items():
+        with atomic_write(path) as stream:
             stream.write(content)
     save_checkpoint(released, output)
     if features := released.beyond_opennmt():

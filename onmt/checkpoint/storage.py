@@ -5,7 +5,7 @@ import glob
 import logging
 import pickle
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
@@ -21,6 +21,7 @@ from onmt.config.train_config import TrainConfig
 from onmt.data.vocab import BOS, Vocab, Vocabs
 from onmt.errors import ConfigError, UserError
 from onmt.files import StrPath, atomic_write
+from onmt.paths import is_file
 
 logger = logging.getLogger(__name__)
 
@@ -78,17 +79,18 @@ def load_checkpoint(path: StrPath) -> Checkpoint:
         weights, vocab = _weights(content, Path(path)), content["vocab"]
         vocabs = Vocabs(Vocab(vocab["src"]), Vocab(vocab["tgt"]), vocab.get("decoder_start_token", BOS))
         options = _options(vars(content["opt"]), weights, path)
-    except (KeyError, TypeError) as error:
+        assets, heads, resume = (ours.get(key, {}) for key in ("assets", "heads", "resume"))
+        _refuse_inflated([*weights.values(), *assets.values(), *heads.values()], Path(path))
+    except (KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{path} is not a whole checkpoint of onmt-semantic or OpenNMT-py 3: {error}.") from error
     except ConfigError as error:
         raise UserError(f"{path}: {error}") from error
-    assets = {name: tensor.numpy().tobytes() for name, tensor in ours.get("assets", {}).items()}
-    heads, resume = ours.get("heads", {}), ours.get("resume", {})
+    assets = {name: tensor.numpy().tobytes() for name, tensor in assets.items()}
     return Checkpoint(weights, vocabs, options, assets, content.get("optim"), heads, resume, str(path))
 
 
 def _unpickle(path: StrPath) -> Any:
-    if not Path(path).is_file():
+    if not is_file(path):
         raise UserError(f"Cannot read the checkpoint {path}: there is no such file.")
     try:
         with torch.serialization.safe_globals([argparse.Namespace]):
@@ -103,14 +105,25 @@ def _unpickle(path: StrPath) -> Any:
         raise UserError(f"{path} is cut off, damaged or not a checkpoint.") from error
 
 
+def shards_beside(path: Path) -> list[Path]:
+    """The files in which OpenNMT-py may keep a checkpoint's weights."""
+    stem = glob.escape(path.stem)
+    return sorted([*path.parent.glob(f"{stem}.[0-9]*.safetensors"), *path.parent.glob(f"{stem}.safetensors")])
+
+
+def _refuse_inflated(tensors: Iterable[Tensor], path: Path) -> None:
+    """Strides and shared storage let a few bytes stand for any number. Ties use a table three times at most."""
+    stored = sum(file.stat().st_size for file in (path, *shards_beside(path)))
+    if (claimed := sum(tensor.nbytes for tensor in tensors)) > 4 * stored:
+        raise UserError(f"{path} is damaged: its tensors claim {claimed:,} bytes, and it has {stored:,}.")
+
+
 def _weights(content: dict[str, Any], path: Path) -> dict[str, Tensor]:
     if "model" in content:
         generator = {_GENERATOR + name.removeprefix("0."): tensor for name, tensor in content["generator"].items()}
         weights = {**content["model"], **generator}
     else:
-        stem = glob.escape(path.stem)
-        shards = sorted([*path.parent.glob(f"{stem}.[0-9]*.safetensors"), *path.parent.glob(f"{stem}.safetensors")])
-        if not shards:
+        if not (shards := shards_beside(path)):
             raise UserError(f"{path} holds no weights, and {path.stem}.00.safetensors is not beside it.")
         try:
             weights = {name: each for shard in shards for name, each in safetensors.torch.load_file(shard).items()}

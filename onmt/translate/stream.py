@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from onmt.checkpoint.ctranslate2_folder import files_of_folder
@@ -13,6 +12,7 @@ from onmt.errors import ConfigError
 from onmt.files import STANDARD_STREAM, read_aligned
 from onmt.log import log_to_file
 from onmt.outputs import Output, check_outputs, growing_file
+from onmt.paths import exists, is_file
 from onmt.progress import progress_bar
 from onmt.translate.summary import Summary
 from onmt.translate.translator import Translator
@@ -56,7 +56,7 @@ def _translate(files: TranslateFiles, options: Mapping[str, Any]) -> None:
 
 
 def _can_be_read_twice(path: str) -> bool:
-    return path != STANDARD_STREAM and (Path(path).is_file() or not Path(path).exists())
+    return path != STANDARD_STREAM and (is_file(path) or not exists(path))
 
 
 def _check(files: TranslateFiles, options: Mapping[str, Any]) -> None:

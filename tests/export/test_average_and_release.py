@@ -1,17 +1,20 @@
 import argparse
 import dataclasses
+import os
+import runpy
 import subprocess
 import sys
 
 import pytest
 import torch
 
+import onmt
 from onmt import Translator
 from onmt.bin.average_models import main as average
 from onmt.bin.release_model import main as release
 from onmt.checkpoint.storage import MARKER, OUR_KEY, load_checkpoint, save_checkpoint
 from onmt.model_builder import TABLE_NAMES
-from tests.support import PIECES, sample_lines
+from tests.support import PIECES, ROOT, bpe_codes, sample_lines, tiny_config, write
 
 TIED = {"share_vocab": True, "share_embeddings": True, "share_decoder_embeddings": True}
 
@@ -96,10 +99,79 @@ def test_release_folds_projections_and_drops_the_training_state(trained, tmp_pat
     raw = read_raw(tmp_path / "out.pt")
     assert MARKER not in raw["model"] and raw["opt"].self_attn_type == "scaled-dot"
     assert raw["model"][TABLE_NAMES["src"]].size(1) == raw["opt"].src_word_vec_size == 32
-    assert raw["optim"] is None and not raw[OUR_KEY]["heads"] and not raw[OUR_KEY]["resume"]
+    assert raw["optim"] is None and not raw[OUR_KEY]["resume"]
     pairs = sample_lines("test.fr", 20), sample_lines("test.en", 20)
     expected = Translator.load(checkpoint).score(*pairs)
     assert Translator.load(tmp_path / "out.pt").score(*pairs) == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_matching_head_alone_survives_averaging_and_release(trained, tmp_path):
+    loaded = load_checkpoint(trained(train_steps=2, losses={"sentence_matching": {}}))
+    save_checkpoint(dataclasses.replace(loaded, heads=loaded.heads | {"mine.weight": torch.ones(2)}), tmp_path / "a.pt")
+    assert average(["-m", str(tmp_path / "a.pt"), loaded.path, "-o", str(tmp_path / "mean.pt")]) == 0
+    for name in ("a.pt", "mean.pt"):
+        assert release(["-m", str(tmp_path / name), "-o", str(tmp_path / "out.pt")]) == 0
+        released = load_checkpoint(tmp_path / "out.pt")
+        assert released.heads and released.options["losses"] == loaded.options["losses"]
+        torch.testing.assert_close(released.heads, loaded.heads)
+
+
+def naming(checkpoint, path, **options):
+    """As OpenNMT-py saves it: with the names of its subword files, and not their content."""
+    content = read_raw(checkpoint)
+    del content[OUR_KEY]
+    vars(content["opt"]).update(options)
+    path.parent.mkdir(exist_ok=True)
+    torch.save(content, path)
+    return str(path)
+
+
+@pytest.mark.parametrize("place", ["elsewhere", "working directory", "link beside it"])
+@pytest.mark.parametrize("named", ["sentencepiece", "bpe", "vocabulary", "onmt_tokenize"])
+def test_a_name_in_a_checkpoint_carries_no_private_file_off(trained, tmp_path, monkeypatch, place, named):
+    private = write(tmp_path / "home" / "netrc", ["machine example", "login me", "password hunter2"])
+    if named == "vocabulary":
+        private = write(tmp_path / "home" / "netrc", ["hunter2"])
+    options = {
+        "vocabulary": {"src_subword_model": "pieces", "src_subword_vocab": private, "src_vocab_threshold": 1},
+        "onmt_tokenize": {"transforms": [named], "src_onmttok_kwargs": {"bpe_model_path": private}},
+    }.get(named, {"transforms": [named], "src_subword_model": private})
+    path = naming(trained(**PIECES), tmp_path / "theirs" / "model.pt", **options)
+    (tmp_path / "theirs" / "pieces").write_bytes(load_checkpoint(trained(**PIECES)).assets["src_subword_model"])
+    if place == "link beside it":
+        (tmp_path / "theirs" / "netrc").symlink_to(private)
+    monkeypatch.chdir(tmp_path if place == "working directory" else tmp_path / "theirs")
+    assert release(["-m", path, "-o", str(tmp_path / "ship" / "model.pt")]) == (named == "onmt_tokenize")
+    assert not any(b"hunter2" in file.read_bytes() for file in tmp_path.glob("ship/*"))
+    with pytest.raises(onmt.UserError, match="beside it"):
+        onmt.train(tiny_config(tmp_path / "tuned"), train_from=path, reset_optim="all", update_vocab=True)
+
+
+@pytest.mark.parametrize("kind", ["sentencepiece", "bpe"])
+def test_a_named_subword_model_is_found_beside_the_checkpoint_or_under_the_working_directory(
+    trained, tmp_path, monkeypatch, kind
+):
+    checkpoint, model = load_checkpoint(trained(**PIECES)), tmp_path / "data" / "pieces"
+    listed = write(model.with_name("listed"), [f"{piece}\t9" for piece in checkpoint.vocabs.src.tokens[-90:]])
+    codes = bpe_codes(sample_lines("train.fr", 99), 60).strip()
+    model.write_bytes(codes if kind == "bpe" else checkpoint.assets["src_subword_model"])
+    options = {"src_subword_model": str(model), "src_subword_vocab": listed, "src_vocab_threshold": 1}
+    far, near = (
+        naming(checkpoint.path, tmp_path / each / "m.pt", transforms=[kind], **options) for each in ("far", "data")
+    )
+    assert load_checkpoint(far).all_assets() == {}
+    found = load_checkpoint(near).all_assets()
+    assert found["src_subword_model"] == model.read_bytes() and len(found["src_subword_vocab"].split(b"\n")) == 90
+    monkeypatch.chdir(tmp_path)
+    assert load_checkpoint(far).all_assets() == found
+
+
+def test_the_script_for_averaging_runs_by_its_path(trained, tmp_path, monkeypatch):
+    script = ROOT / "tools" / "average_models.py"
+    monkeypatch.setattr(sys, "argv", [str(script), "-m", str(trained()), "-o", str(tmp_path / "mean.pt")])
+    with pytest.raises(SystemExit, match="0"):
+        runpy.run_path(str(script), run_name="__main__")
+    assert os.access(script, os.X_OK) and load_checkpoint(tmp_path / "mean.pt").weights
 
 
 def test_quantization_needs_ctranslate2(capsys):

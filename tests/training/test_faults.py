@@ -140,8 +140,11 @@ def test_a_cut_off_checkpoint_is_named(tmp_path, trained, kept):
         (lambda content: content[OUR_KEY].update(format_version=2), "later onmt-semantic"),
         (lambda content: content.pop("vocab"), "not a whole checkpoint"),
         (lambda content: content["generator"].update(bias=torch.zeros(5000)), "do not fit"),
+        (lambda content: vars(content["opt"]).update(layers=1024, hidden_size=4096), "far larger model"),
+        (lambda content: vars(content["opt"]).update(transformer_ff=2**18), "far larger model"),
+        (lambda content: content["generator"].update(bias=torch.zeros(1).expand(2**40)), "its tensors claim"),
     ],
-    ids=["later format", "no vocabulary", "oversized tensor"],
+    ids=["later format", "no vocabulary", "oversized tensor", "many layers", "wide layers", "one number many times"],
 )
 def test_a_checkpoint_that_does_not_fit_is_refused(tmp_path, trained, change, message):
     content = torch.load(trained(), weights_only=False)
