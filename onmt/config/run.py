@@ -11,7 +11,10 @@ class RunOptions(Options):
     save_model: str = option("model", "Prefix of the checkpoints and of the metrics file.", min_length=1)
     save_checkpoint_steps: int = option(5000, "Steps between checkpoints; 0 for the last alone.", ge=0)
     keep_checkpoint: int = option(-1, "Keep this many numbered checkpoints; -1 for all.", ge=-1)
-    overwrite_checkpoints: bool = option(False, "Delete the checkpoints of another run at `save_model`.")
+    overwrite_checkpoints: bool = option(
+        False,
+        "Delete another run's checkpoints at `save_model` once this run has saved. Otherwise they move to a folder.",
+    )
     train_steps: int = option(100000, "Stop after this many updates.", ge=0)
     train_epochs: float | None = option(
         None, "Passes over the data. With `train_steps` too, the sooner end counts.", gt=0
@@ -30,3 +33,5 @@ class RunOptions(Options):
     log_file: str | None = option(None, "Also write the log to this file.")
     tensorboard: bool = option(False, "Also write the metrics for TensorBoard.")
     tensorboard_log_dir: str = option("runs/onmt", "The folder for that.")
+    wandb_project: str | None = option(None, "Also send the options and metrics to this project of Weights & Biases.")
+    mlflow_experiment: str | None = option(None, "Also send the options and metrics to this experiment of MLflow.")

@@ -9,14 +9,17 @@ import torch
 from torch import Tensor
 
 from onmt.checkpoint.checkpoint import Checkpoint
-from onmt.config.data import DataOptions, Side
+from onmt.config.data import SIDES, DataOptions, Side
 from onmt.config.model import SHORTHANDS, ModelOptions
 from onmt.config.run import RunOptions
 from onmt.config.train_config import TrainConfig
 from onmt.config.training import ObjectiveOptions, OptimizerOptions
-from onmt.config.transforms import TransformOptions
+from onmt.config.transforms import TransformOptions, translation_transforms
 from onmt.config.yaml_file import Edits, override
-from onmt.data.vocab import Vocabs
+from onmt.data.cache import is_users_file
+from onmt.data.subwords import subword_kind
+from onmt.data.vocab import Vocabs, is_word
+from onmt.errors import ConfigError
 from onmt.model_builder import TABLE_NAMES
 from onmt.models.model import Model
 from onmt.training.optimizer import StateByName
@@ -31,6 +34,8 @@ _ALSO_INHERITED = (
     "attention_dropout",
     "dropout_steps",
 )
+# The checkpoint brings the content of these. A name from it must never be read or written as if the user gave it.
+_FILE_NAMES = [f"{side}_subword_{part}" for side in SIDES for part in ("model", "vocab")]
 _REPORTED = ("data", "dual_training", "freeze_encoder", "freeze_decoder", "batch_size", "accum_count", "normalization")
 
 
@@ -41,7 +46,9 @@ def continued_config(given: Mapping[str, Any], checkpoint: Checkpoint) -> TrainC
     if RunOptions.pick(given).reset_optim in ("none", "states"):
         keys += OptimizerOptions.model_fields
     fixed = checkpoint.model_options.model_dump() | {"share_vocab": saved.get("share_vocab", False)}
-    config = TrainConfig.parse(_laid_on({key: saved[key] for key in keys if key in saved}, given, checkpoint) | fixed)
+    inherited = _laid_on({key: saved[key] for key in keys if key in saved}, given, checkpoint)
+    config = TrainConfig.parse(inherited | fixed | {key: given.get(key) for key in _FILE_NAMES})
+    _require_subword_models(config, checkpoint)
 
     named = {key: given[key] for key in ModelOptions.model_fields if key in given}
     if ignored := [key for key, value in named.items() if _spelling(value) not in _spellings(key, fixed)]:
@@ -50,9 +57,21 @@ def continued_config(given: Mapping[str, Any], checkpoint: Checkpoint) -> TrainC
         )
     now = config.flat()
     for key in (*keys, *_REPORTED):
-        if key in saved and (now[key] or None) != (saved[key] or None):
+        if key in saved and (key in given or key not in _FILE_NAMES) and (now[key] or None) != (saved[key] or None):
             logger.info("%s changes%s.", key, "" if key == "data" else f" from {saved[key]} to {now[key]}")
     return config
+
+
+def _require_subword_models(config: TrainConfig, checkpoint: Checkpoint) -> None:
+    """Otherwise training would learn new ones, whose pieces the model has never seen."""
+    transforms = translation_transforms(config.data, config.transforms)
+    for side in SIDES:
+        key, named = f"{side}_subword_model", checkpoint.transforms.of(side, "subword_model")
+        is_at_hand = key in checkpoint.assets or is_users_file(getattr(transforms, key))
+        if named and subword_kind(checkpoint.transforms, side) and subword_kind(transforms, side) and not is_at_hand:
+            raise ConfigError(
+                f"{key}: {checkpoint.path} was trained with {named}. Give that file, or put it beside it."
+            )
 
 
 def _laid_on(inherited: dict[str, Any], given: Mapping[str, Any], checkpoint: Checkpoint) -> dict[str, Any]:
@@ -120,6 +139,10 @@ def with_vocabs(checkpoint: Checkpoint, vocabs: Vocabs, tables: Mapping[Side, Te
             logger.info(
                 "update_vocab, %s: %d tokens keep their rows, and %d are new.", side, len(known), len(new) - len(known)
             )
+            if lost := [token for token in old_ids if is_word(token) and token not in vocabs[side].ids]:
+                logger.warning(
+                    "%s_vocab lacks %d tokens of the model, such as '%s'. They go.", side, len(lost), lost[0]
+                )
     if options.share_embeddings:
         weights[TABLE_NAMES["src"]] = weights[TABLE_NAMES["tgt"]]
     if options.share_decoder_embeddings:

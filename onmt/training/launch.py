@@ -1,12 +1,15 @@
 """Starting this machine's ranks from OpenNMT-py's `world_size` and `gpu_ranks`."""
 
+import contextlib
 import logging
 import multiprocessing
 import multiprocessing.connection
 import os
 import signal
+import sys
 import tempfile
-from collections.abc import Callable
+import types
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +51,16 @@ def _run_rank(work: Callable[[Ranks], Any], ranks: Ranks, threads: int, results:
         raise SystemExit(1) from None
 
 
+@contextlib.contextmanager
+def _main_module_hidden() -> Iterator[None]:
+    """A new process would otherwise run the caller's script again, and with it `onmt.train`."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], types.ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
+
+
 def launch(work: Callable[[Ranks], Any], options: DeviceOptions) -> Any:
     """Runs `work` once for each of `gpu_ranks`, and gives the first one's result. One failure ends them all."""
     _check(options)
@@ -64,7 +77,8 @@ def launch(work: Callable[[Ranks], Any], options: DeviceOptions) -> Any:
             threads = max(1, torch.get_num_threads() // here)
             processes.append(context.Process(target=_run_rank, args=(work, ranks, threads, writing)))
             pipes.append((reading, writing))
-            processes[-1].start()
+            with _main_module_hidden():
+                processes[-1].start()
         _wait(processes)
     outcomes = [reading.recv() for reading, _ in pipes if reading.poll()]
     errors = [outcome for outcome in outcomes if isinstance(outcome, UserError)]
@@ -77,7 +91,7 @@ def launch(work: Callable[[Ranks], Any], options: DeviceOptions) -> Any:
 
 def _wait(processes: list[Any]) -> None:
     def pass_on(number: int) -> None:
-        if number == signal.SIGTERM or not os.isatty(0):  # a terminal sends Ctrl-C to every process itself
+        if number != signal.SIGINT or not os.isatty(0):  # a terminal sends Ctrl-C to every process itself
             for process in processes:
                 if process.is_alive():
                     os.kill(process.pid, number)

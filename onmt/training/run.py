@@ -4,8 +4,9 @@ import contextlib
 import dataclasses
 import functools
 import logging
+import os
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,17 @@ from onmt.checkpoint.storage import load_checkpoint
 from onmt.config.run import RunOptions
 from onmt.config.train_config import TrainConfig, given_options
 from onmt.config.training import DeviceOptions
-from onmt.errors import ConfigError, UserError
+from onmt.errors import ConfigError
 from onmt.files import StrPath
 from onmt.log import log_to_file
 from onmt.losses.registry import load_plugins
+from onmt.outputs import Output, check_outputs
 from onmt.runtime import choose_device, keep_freed_memory
 from onmt.training.continuation import continued_config, first_step
 from onmt.training.distributed import Ranks
 from onmt.training.launch import launch
 from onmt.training.loop import Trainer
+from onmt.training.reporting import reporting
 from onmt.training.run_files import RunFiles
 from onmt.training.setup import set_up
 
@@ -31,6 +34,8 @@ logger = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class TrainResult:
+    """Where a finished run has left its models, and how good the best one is."""
+
     checkpoint: Path  # the best one or, without validation, the last
     last_checkpoint: Path
     metrics: Path
@@ -53,6 +58,8 @@ def _train_rank(given: Mapping[str, Any], ranks: Ranks) -> TrainResult:
     files = RunFiles(run.save_model)
     with contextlib.ExitStack() as stack:
         if ranks.is_first:
+            outputs = [Output("log_file", run.log_file), Output("save_model", files.metrics)]
+            check_outputs(outputs, _files_named({**given, "log_file": None}))
             stack.enter_context(log_to_file(run.log_file))
         else:
             logging.getLogger("onmt").setLevel(logging.ERROR)
@@ -66,32 +73,54 @@ def _train_rank(given: Mapping[str, Any], ranks: Ranks) -> TrainResult:
         config = _with_seed(continued_config(given, start) if start else TrainConfig.parse(given), ranks)
         if ranks.is_first:
             stack.enter_context(files.locked())
-        in_the_way, owns_start = ranks.share((files.in_the_way(start, first_step(start, run)), files.owns(start)))
-        if in_the_way and not run.overwrite_checkpoints:
-            raise UserError(
-                f"{in_the_way[-1]} exists, and this run would overwrite its run's checkpoints. Go on with "
-                "`-train_from latest`, choose another `-save_model`, or delete them with `-overwrite_checkpoints`."
-            )
+            stack.enter_context(reporting(config, files))
+        step = first_step(start, run)
+        owns_start, has_later = ranks.share((files.path_of(start) is not None, bool(files.in_the_way(start, step))))
         load_plugins(run.plugins)
         keep_freed_memory()
         trainer = Trainer(set_up(config, start, owns_start, device, ranks), files)
-        if trainer.is_finished and not owns_start:
-            raise ConfigError(
-                f"train_steps: {run.train_from} is at step {trainer.state.step} already, and steps go on counting "
-                "from there. Raise train_steps, or start from 0 with `-reset_optim all`."
-            )
+        if trainer.is_finished:
+            _refuse_unless_done(start, owns_start and not has_later, trainer.state.data.fingerprint)
+        if ranks.is_first:
+            stack.enter_context(files.claim(start, step, run))
         del start  # its file may be large, and is about to be replaced
-        for path in in_the_way if ranks.is_first else []:
-            path.unlink()
         trainer.run()
     return _result(trainer, files)
+
+
+def _files_named(options: Mapping[str, Any]) -> Iterator[str]:
+    for value in options.values():
+        for each in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(each, Mapping):
+                yield from _files_named(each)
+            elif isinstance(each, str | Path) and os.path.isfile(each):
+                yield str(each)
 
 
 def _starting_checkpoint(run: RunOptions, files: RunFiles, ranks: Ranks) -> Checkpoint | None:
     path = run.train_from
     if path == "latest":
         path = ranks.share(next(map(str, reversed(files.checkpoints())), None))
-    return load_checkpoint(path) if path else None
+    if not path:
+        return None
+    checkpoint = load_checkpoint(path)
+    return dataclasses.replace(checkpoint, assets=checkpoint.all_assets())
+
+
+def _refuse_unless_done(start: Checkpoint | None, is_newest: bool, data_fingerprint: str) -> None:
+    """There is no step to take, which is right only for a run that has done what is asked."""
+    if start is None:
+        raise ConfigError("train_steps: 0 leaves nothing to do. Raise it, or give train_epochs.")
+    if not is_newest:
+        raise ConfigError(
+            f"train_steps: {start.path} is at step {start.step} already, and steps go on counting "
+            "from there. Raise train_steps, or start from 0 with `-reset_optim all`."
+        )
+    if start.resume.get("data", {}).get("fingerprint", data_fingerprint) != data_fingerprint:
+        raise ConfigError(
+            f"train_from: {start.path} has finished, on other data or transforms than these. To train a new model, "
+            f"leave train_from out. To fine-tune, give `-train_from {start.path} -reset_optim all`."
+        )
 
 
 def _with_seed(config: TrainConfig, ranks: Ranks) -> TrainConfig:

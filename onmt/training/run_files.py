@@ -1,70 +1,189 @@
-"""The files under one `save_model`, which belong to one run."""
+"""The files under one `save_model`, which belong to one run. None is deleted before its successor is on the disk."""
 
 import contextlib
+import dataclasses
 import glob
+import json
+import logging
+import os
 import re
+import secrets
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import filelock
 
 from onmt.checkpoint.checkpoint import Checkpoint
-from onmt.checkpoint.storage import load_checkpoint
+from onmt.checkpoint.storage import load_checkpoint, save_checkpoint, shards_beside
+from onmt.config.run import RunOptions
 from onmt.errors import UserError
+from onmt.files import atomic_write, read_lines
+from onmt.outputs import unused_name
+from onmt.paths import exists
+
+logger = logging.getLogger(__name__)
+
+
+def read_records(path: Path) -> list[dict[str, Any]]:
+    """Of a file with one JSON object a line, which need not exist."""
+    records = []
+    for line in read_lines(path) if exists(path) else []:
+        with contextlib.suppress(json.JSONDecodeError):  # a kill can cut the last line
+            records.append(json.loads(line))
+    return records
 
 
 class RunFiles:
+    """Names a run's files, keeps other runs' apart from them, and saves and rotates its checkpoints."""
+
     def __init__(self, save_model: str) -> None:
         self.save_model = save_model
         self.best, self.metrics = Path(f"{save_model}_best.pt"), Path(f"{save_model}_metrics.jsonl")
-        self._folder, self._stem = self.best.parent, self.best.name.removesuffix("_best.pt")
+        self.tables = Path(f"{save_model}_embeddings.jsonl")
+        self.folder, self._stem = self.best.parent, self.best.name.removesuffix("_best.pt")
+        # Checkpoints carry these two, so that they outlast a resume.
+        self.run_id = secrets.token_hex(8)
+        self._starts: set[str] = set()  # the checkpoints here that `train_from` has named
+        self._superseded: list[Path] = []  # to delete after the next save
+        self._has_saved = False
 
     def at_step(self, step: int) -> Path:
         return Path(f"{self.save_model}_step_{step}.pt")
 
+    def _ending_in(self, pattern: str) -> list[Path]:
+        return sorted(self.folder.glob(f"{glob.escape(self._stem)}_{pattern}"))
+
     def steps(self) -> list[int]:
-        names = (path.name for path in self._folder.glob(f"{glob.escape(self._stem)}_step_*.pt"))
-        matches = (re.fullmatch(rf"{re.escape(self._stem)}_step_(0|[1-9][0-9]*)\.pt", name) for name in names)
-        return sorted(int(match[1]) for match in matches if match)
+        pattern = re.compile(rf"{re.escape(self._stem)}_step_(0|[1-9][0-9]*)\.pt")
+        return sorted(int(match[1]) for path in self._ending_in("step_*.pt") if (match := pattern.fullmatch(path.name)))
 
     def checkpoints(self) -> dict[Path, int]:
         """Each with its step. The last is the one to resume from."""
         steps = {self.at_step(step): step for step in self.steps()}
-        if self.best.exists():
+        if exists(self.best):
             best_step = -1
             with contextlib.suppress(UserError):  # a damaged one must not keep the others from use
                 best_step = load_checkpoint(self.best).step
             steps = {self.best: best_step} | steps
         return dict(sorted(steps.items(), key=lambda item: item[1]))
 
-    def set_best_aside(self, step: int) -> Path:
-        return self.best.replace(f"{self.save_model}_best_until_{step}.pt")
+    def imported_tables(self) -> list[dict[str, str]]:
+        """The facts of each embedding table that the run began with."""
+        return read_records(self.tables)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            lock = filelock.FileLock(self._folder / f".{self._stem}.lock").acquire(blocking=False)
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock = filelock.FileLock(self.folder / f".{self._stem}.lock").acquire(blocking=False)
         except filelock.Timeout:
             raise UserError(f"Another run is training at save_model {self.save_model} right now.") from None
         except OSError as error:
-            raise UserError(f"Cannot write in {self._folder} (save_model): {error.strerror}.") from error
+            raise UserError(f"Cannot write in {self.folder} (save_model): {error.strerror}.") from error
         with lock:
-            for ending in ("best.pt", "step_*.pt"):  # left by a kill in the middle of a save
-                for partial in self._folder.glob(f".{glob.escape(self._stem)}_{ending}.*.partial"):
+            for ending in ("best.pt", "best_until_*.pt", "step_*.pt"):  # left by a kill in the middle of a save
+                for partial in self.folder.glob(f".{glob.escape(self._stem)}_{ending}.*.partial"):
                     partial.unlink()
             yield
 
-    def owns(self, checkpoint: Checkpoint | None) -> bool:
-        paths = filter(Path.exists, [self.best, *map(self.at_step, self.steps())])
-        return checkpoint is not None and any(path.samefile(checkpoint.path) for path in paths)
+    def path_of(self, checkpoint: Checkpoint | None) -> Path | None:
+        """Its name among these files, if it is one of them."""
+        paths = filter(exists, [*map(self.at_step, self.steps()), self.best])
+        return next((path for path in paths if checkpoint and path.samefile(checkpoint.path)), None)
+
+    def goes_on(self, start: Checkpoint | None, step: int) -> bool:
+        """Whether a run from `start`, counting on from `step`, is the run that these files belong to."""
+        return start is not None and step == start.step and self.path_of(start) is not None
 
     def in_the_way(self, start: Checkpoint | None, step: int) -> list[Path]:
-        """The checkpoints that a run from `start`, counting on from `step`, would mix with or replace."""
-        goes_on = start is not None and self.owns(start) and step == start.step
+        """The checkpoints that such a run would mix with or replace."""
+        goes_on = self.goes_on(start, step)
         return [path for path, later in self.checkpoints().items() if later > step or not goes_on]
 
+    def claim(self, start: Checkpoint | None, step: int, run: RunOptions) -> contextlib.AbstractContextManager[Any]:
+        """Makes room for such a run. If that moves `start`, and the run fails before it has saved, all moves back."""
+        own_start, goes_on, in_the_way = self.path_of(start), self.goes_on(start, step), self.in_the_way(start, step)
+        if start and own_start and goes_on:
+            carried = start.resume.get("files", {})
+            self.run_id, self._starts = carried.get("run_id", self.run_id), set(carried.get("starts", []))
+            self._starts |= {own_start.name} if run.train_from != "latest" else set()
+        records = [path for path in (self.metrics, self.tables) if exists(path)]
+        undo = contextlib.ExitStack()
+        if not in_the_way:
+            for path in [] if goes_on else records:  # of a run that has left no model
+                path.unlink()
+            return undo
+
+        aside = unused_name(Path(f"{self.save_model}_earlier"))
+        moved = [each for path in in_the_way for each in (*shards_beside(path), path)]
+        if not goes_on:
+            bests = [path for path in self._ending_in("best_until_*.pt") if not (start and path.samefile(start.path))]
+            moved = [*records, *bests, *moved]
+        aside.mkdir()
+        for path in moved:
+            path.rename(aside / path.name)
+        for path in records if goes_on else []:
+            shutil.copy(path, aside)
+        logger.warning("%s had checkpoints of %s. They are now in %s.", self.save_model, _WHOSE[goes_on], aside)
+        if own_start in moved:
+            logger.warning("So the model that this run starts from is now %s.", aside / own_start.name)
+            undo.callback(self._move_back, aside)
+        if run.overwrite_checkpoints:
+            kept = [own_start, *shards_beside(aside / own_start.name)] if own_start else []
+            self._superseded = [path for path in aside.iterdir() if path.name not in {each.name for each in kept}]
+        return undo
+
+    def _move_back(self, aside: Path) -> None:
+        if not self._has_saved:
+            for path in aside.iterdir():
+                path.replace(self.folder / path.name)
+            aside.rmdir()
+            logger.warning("This run has saved nothing, so the files of %s are back in place.", aside)
+
+    def set_best_aside(self, step: int) -> Path:
+        kept = self._copy_best(step)
+        self.best.unlink()
+        return kept
+
+    def _copy_best(self, step: int) -> Path:
+        kept = unused_name(Path(f"{self.save_model}_best_until_{step}"), ".pt")
+        with self.best.open("rb") as source, atomic_write(kept) as copy:
+            shutil.copyfileobj(source, copy)
+        self._starts.discard(self.best.name)
+        return kept
+
+    def save(self, checkpoint: Checkpoint, best: bool, numbered: bool, keep: int) -> None:
+        """Then deletes all but the newest `keep` numbered checkpoints, and never one that `train_from` has named."""
+        if best and self.best.name in self._starts and exists(self.best):
+            logger.info("The model that this run started from is now %s.", self._copy_best(checkpoint.step - 1))
+        carried = {"run_id": self.run_id, "starts": sorted(self._starts)}
+        checkpoint = dataclasses.replace(checkpoint, resume=checkpoint.resume | {"files": carried})
+        for path in [self.best] * best + [self.at_step(checkpoint.step)] * numbered:
+            save_checkpoint(checkpoint, path)
+            logger.info("Saved %s.", path)
+        self.rotate(keep)
+
     def rotate(self, keep: int) -> None:
-        """The newest always stays."""
-        for step in self.steps()[: -max(keep, 1)] if keep >= 0 else []:
-            self.at_step(step).unlink()
+        self._has_saved = True
+        numbered = [path for path in map(self.at_step, self.steps()) if path.name not in self._starts]
+        if old := [*self._superseded, *(numbered[: -max(keep, 1)] if keep >= 0 else [])]:
+            _flush_names(self.folder)
+        for path in old:
+            path.unlink(missing_ok=True)
+        if self._superseded:
+            aside, self._superseded = self._superseded[0].parent, []
+            logger.info("Deleted the earlier checkpoints, as overwrite_checkpoints asks.")
+            with contextlib.suppress(OSError):  # it may hold the start
+                aside.rmdir()
+
+
+_WHOSE = {True: "later steps", False: "another run"}
+
+
+def _flush_names(folder: Path) -> None:
+    """Otherwise a power cut could keep a deletion and lose the renaming before it."""
+    with contextlib.suppress(OSError), contextlib.ExitStack() as stack:  # Windows and some network disks cannot
+        stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+        os.fsync(descriptor)

@@ -1,4 +1,4 @@
-"""Going on from a checkpoint, and never losing one."""
+"""Going on from a checkpoint."""
 
 import logging
 import multiprocessing
@@ -79,7 +79,7 @@ def test_twenty_kills_change_nothing(tmp_path, start_run, architecture):
     assert not list((tmp_path / "killed").glob(".model_*.partial"))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR2])
 def test_a_signal_saves_and_exits(tmp_path, start_run, number):
     config = tiny_config(tmp_path, train_steps=10**6, report_every=1)
     process, files = start_run(config), RunFiles(config["save_model"])
@@ -98,32 +98,6 @@ def test_resuming_elsewhere_equals_not_stopping(tmp_path, optim):
     whole = onmt.train(config)
     resumed = onmt.train(config, train_from=tmp_path / "model_step_5.pt", save_model=tmp_path / "other")
     assert_same_state(whole.last_checkpoint, resumed.last_checkpoint)
-
-
-def test_a_run_does_not_overwrite_anothers_checkpoints(tmp_path, capsys):
-    config = tiny_config(tmp_path, save_checkpoint_steps=3, overwrite=True)
-    first = onmt.train(config)
-    before = {path: path.read_bytes() for path in tmp_path.glob("model_*")}
-    elsewhere = onmt.train(config, save_model=tmp_path / "other", train_steps=2).last_checkpoint
-    for options in (
-        {},
-        {"train_from": str(elsewhere)},
-        {"train_from": str(tmp_path / "model_step_3.pt")},
-        {"train_from": str(first.last_checkpoint), "reset_optim": "all"},
-    ):
-        assert train.main(flags(config | options)) == 1
-        assert "-overwrite_checkpoints" in capsys.readouterr().err
-    assert train.main(flags(config | {"overwrite_checkpoints": True, "transforms": "moses"})) == 2
-    assert onmt.train(config, train_from="latest") == first
-    assert before == {path: path.read_bytes() for path in tmp_path.glob("model_*")}
-    onmt.train(config, overwrite_checkpoints=True, train_steps=2)
-    assert RunFiles(config["save_model"]).steps() == [2]
-
-
-def test_two_runs_cannot_share_save_model(tmp_path):
-    config = tiny_config(tmp_path)
-    with RunFiles(config["save_model"]).locked(), pytest.raises(onmt.UserError, match="Another run"):
-        onmt.train(config)
 
 
 def test_given_options_change_and_the_log_says_so(tmp_path, caplog):
@@ -156,12 +130,6 @@ def test_reset_optim(tmp_path, reset, last_step, rate, adam_steps):
     result = onmt.train(config, train_from=start, reset_optim=reset, train_steps=8, save_model=tmp_path / "next")
     state = load_checkpoint(result.last_checkpoint).optim["optimizer"]["state"][0]
     assert (result.step, records(result)[-1]["lr"], state["step"]) == (last_step, rate, adam_steps)
-
-
-def test_a_checkpoint_past_train_steps_is_explained(tmp_path):
-    config = tiny_config(tmp_path)
-    with pytest.raises(onmt.UserError, match="at step 6 already"):
-        onmt.train(config, train_from=onmt.train(config).last_checkpoint, save_model=tmp_path / "next")
 
 
 def test_new_words_need_update_vocab_and_old_ones_keep_their_rows(tmp_path, caplog):

@@ -1,0 +1,1 @@
+"""One writer for each place that a run's events go to."""
