@@ -12,6 +12,24 @@ class TestSet(Options):
 
     src: str = option(..., "Source sentences, one on each line.")
     ref: list[str] = option(..., "Their translations: one file, or several.", min_length=1)
+    tgt_lang: str | None = option(None, "Their language, for a multilingual model and for the metrics.")
+    through: str | None = option(None, "Translate twice: into this language, and from it into `tgt_lang`.")
+
+    @pydantic.model_validator(mode="after")
+    def _a_pivot_leads_somewhere(self) -> Self:
+        if self.through and not self.tgt_lang:
+            raise ValueError("through needs tgt_lang.")
+        return self
+
+
+class Primary(Options):
+    """What the verdicts are about, under `primary`."""
+
+    test: list[str] = option([], "Default: each cell's first test set that is no training or validation corpus.")
+    metric: str | None = option(None, "Default: the first of `evaluate.metrics`.")
+    margin: float | None = option(
+        None, "The smallest difference that matters. Default: 1 for metrics of word overlap, else none.", gt=0
+    )
 
 
 class ExperimentOptions(Options):
@@ -27,11 +45,12 @@ class ExperimentOptions(Options):
     )
     grid: dict[str, Any] = option({}, "For each axis, a list of an option's values, or overrides by name.")
     tests: dict[str, Any] = option({}, "Test sets by name, each with `src` and `ref`.")
+    primary: dict[str, Any] = option({}, "The `test` and `metric` that decide, and the `margin` of equivalence.")
     select: str | None = option(
-        None, "Chooses each run's checkpoint, on validation data. Default: `best_metric`, else the first metric."
+        None, "Chooses each run's checkpoint, on validation data. Default: `best_metric`, else the primary metric."
     )
     translate: dict[str, Any] = option({}, "Options of `onmt_translate`.")
-    evaluate: dict[str, Any] = option({}, "Options of `onmt_evaluate`. Verdicts are on the first metric.")
+    evaluate: dict[str, Any] = option({}, "Options of `onmt_evaluate`.")
 
     @pydantic.model_validator(mode="after")
     def _seeds_differ(self) -> Self:

@@ -47,6 +47,7 @@ class Metric(abc.ABC):
     """Text is read once; any resampling of the sentences is then only another sum of the rows."""
 
     higher_is_better = True
+    margin: float | None = 1.0  # the smallest difference that matters, unless the user says
     needs_source = False
     is_quadratic = False  # in the words of a line, so that their number has a limit
     signature: str
@@ -81,6 +82,8 @@ class RatioMetric(Metric):
 
 class PairMetric(RatioMetric):
     """A metric that gives a translation a score for each reference. The best counts, and sentences are averaged."""
+
+    margin = None  # Each model spreads its scores differently.
 
     @abc.abstractmethod
     def score_pairs(self, sources: Text, hypotheses: Text, references: Text) -> Array:

@@ -43,7 +43,8 @@ class Scorer:
         self.scored = len(self._kept)
         kept_sources = None if sources is None else self._kept_lines(sources, "sources")
         self._task = Task([present[index] for index in self._kept], kept_sources, settings)
-        tokenizer(self._task.tokenize)  # A bad name is refused even if no metric would use it.
+        self.tokenize = self._task.tokenize
+        tokenizer(self.tokenize)  # A bad name is refused even if no metric would use it.
         self.metrics = {name: build_metric(name, self._task) for name in dict.fromkeys(map(metric_name, metrics))}
         self.signatures = {name: metric.signature for name, metric in self.metrics.items()}
         for index, lines in enumerate(references):

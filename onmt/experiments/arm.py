@@ -12,6 +12,8 @@ from onmt.experiments.job import Decoding, Training
 
 @dataclasses.dataclass(frozen=True)
 class Test:
+    """A test set, ready to score."""
+
     files: TestSet
     scorer: Scorer
     key: str  # of the references and the metrics' options
@@ -19,6 +21,8 @@ class Test:
 
 @dataclasses.dataclass(frozen=True)
 class Run:
+    """One seed of an arm."""
+
     seed: int
     training: Training
     decodings: dict[str, Decoding]  # by test set

@@ -24,7 +24,8 @@ from onmt.translate.ctranslate2_engine import refuse_unsupported_search
 
 def check_training(config: TrainConfig, losses: Mapping[str, LossOptions]) -> None:
     check_options(config, losses)
-    tokenizer(config.validation.valid_tokenize)
+    if config.validation.valid_tokenize:
+        tokenizer(config.validation.valid_tokenize)
     _require_file("train_from", config.run.train_from)
     for side in SIDES:
         _require_file(f"the {side} table", config.embeddings.table_file(side))

@@ -10,7 +10,7 @@ import numpy as np
 from onmt.experiments.arm import Arm
 from onmt.experiments.charts import Line, chart
 from onmt.experiments.plan import Plan
-from onmt.training.reporting import read_metrics
+from onmt.training.run_files import read_records
 
 _MOST_POINTS = 80
 
@@ -35,7 +35,7 @@ class Group:
 def _series(arm: Arm) -> Series:
     series: Series = {}
     for run in arm.runs:
-        for record in read_metrics(run.training.files.metrics) if run.training.is_finished else []:
+        for record in read_records(run.training.files.metrics) if run.training.is_finished else []:
             for key in record.keys() - {"step", "kind"}:
                 by_seed = series.setdefault((record["kind"], key), {})
                 by_seed.setdefault(run.seed, {})[record["step"]] = record[key]

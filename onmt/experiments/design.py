@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import json
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -68,6 +69,8 @@ def _refuse(overrides: Values, keys: tuple[str, ...], reason: str) -> None:
 
 
 class Design:
+    """An experiment's variants, and the layers of overrides that make their options."""
+
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
         self.variants = {name: overrides or {} for name, overrides in experiment.variants.items()}
@@ -107,7 +110,7 @@ class Design:
 
     def _base(self, path: Any) -> Values:
         if path is not None and str(path) not in self._bases:
-            self._bases[str(path)] = given_options(str(path), {})
+            self._bases[str(path)] = given_options(os.path.expanduser(str(path)), {})
         return self._bases.get(str(path), {})
 
 

@@ -2,12 +2,13 @@
 
 import dataclasses
 
-from onmt.evaluation import higher_is_better
 from onmt.experiments.results import Results, Row
 
 
 @dataclasses.dataclass(frozen=True)
 class Tile:
+    """One variant's score in one cell."""
+
     score: float
     difference: float | None
     gain: float  # from -1 to 1: the difference as a share of the grid's largest, and positive if it is good
@@ -16,6 +17,8 @@ class Tile:
 
 @dataclasses.dataclass
 class HeatMap:
+    """The tiles of one test set."""
+
     title: str
     row_axes: str
     column_axis: str
@@ -38,7 +41,7 @@ def heat_maps(results: Results) -> list[HeatMap]:
     *down, across = results.plan.experiment.grid
     scored = [(row, _difference(row, results)) for row in results.rows if row.scores]
     largest = max((abs(difference or 0) for _, difference in scored), default=0) or 1
-    sign = 1 if higher_is_better(results.metric) else -1
+    sign = 1 if results.higher_is_better else -1
 
     maps: dict[str, HeatMap] = {}
     for row, difference in scored:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from onmt.config.data import SIDES
+from onmt.config.experiment import TestSet
 from onmt.config.train_config import TrainConfig
 from onmt.config.transforms import TransformOptions
 from onmt.config.translation import EngineOptions, SearchOptions
@@ -16,7 +17,7 @@ from onmt.losses import LossOptions
 _WITHOUT_BEARING = """
     save_model save_data cache_dir overwrite overwrite_checkpoints save_checkpoint_steps keep_checkpoint
     log_file report_every tensorboard tensorboard_log_dir dump_preds num_workers n_sample seed
-    cuda_graphs device gpu gpu_ranks master_ip master_port timeout
+    cuda_graphs device gpu gpu_ranks master_ip master_port timeout wandb_project mlflow_experiment
     """.split()  # noqa: SIM905
 _FILES = """
     src_embeddings tgt_embeddings both_embeddings pre_word_vecs_enc pre_word_vecs_dec src_contextual_model
@@ -80,10 +81,11 @@ class Identities:
         named = [key for key, value in values.items() if key == "vectors" or Path(str(value)).is_file()]
         return values | {key: self._content(values[key]) for key in named}
 
-    def translation(self, options: Mapping[str, Any], source: str) -> str:
+    def translation(self, options: Mapping[str, Any], test: TestSet) -> str:
         transforms = TransformOptions.pick(options).model_dump(exclude_unset=True)
         search = SearchOptions.pick(options)
         values = search.model_dump(exclude_defaults=True) | EngineOptions.pick(options).model_dump(
             exclude_defaults=True
         )
-        return fingerprint(self.options(values | transforms), search.samples and search.seed, self.digest(source))
+        values |= {"through": test.through} if test.through else {}
+        return fingerprint(self.options(values | transforms), search.samples and search.seed, self.digest(test.src))

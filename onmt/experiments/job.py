@@ -67,6 +67,7 @@ class Decoding:
     path: Path
     source: str
     options: dict[str, Any]
+    through: str | None = None  # a pivot language
 
     @property
     def _timing(self) -> Path:
@@ -82,15 +83,20 @@ class Decoding:
     def translate(self, training: Training) -> None:
         with log_to_file(str(training.log)):
             logger.info("Translating %s into %s.", self.source, self.path)
-            translator, started = Translator.load(training.checkpoint(), **self.options), time.monotonic()
-            translations = translator.translate(read_lines(self.source))
-            seconds = time.monotonic() - started
-        write_lines(self.path, translations)
+            lines, seconds = list(read_lines(self.source)), 0.0
+            for languages in [{"tgt_lang": self.through}, {"src_lang": self.through}] if self.through else [{}]:
+                translator = Translator.load(training.checkpoint(), **self.options | languages)
+                started = time.monotonic()
+                lines = translator.translate(lines)
+                seconds += time.monotonic() - started
+        write_lines(self.path, lines)
         write_lines(self._timing, [json.dumps({"seconds": seconds})])
 
 
 @dataclasses.dataclass(frozen=True)
 class Job:
+    """A model, and the translations that it is to make."""
+
     name: str
     training: Training
     decodings: Sequence[Decoding]

@@ -1,10 +1,9 @@
 """What an experiment's author may not have meant, though it can run."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from onmt.experiments.arm import Arm
+from onmt.experiments.arm import Arm, Test
 from onmt.losses.registry import CROSS_ENTROPY
 
 Cells = Sequence[Sequence[Arm]]  # each baseline comes first
@@ -17,12 +16,17 @@ def design_notes(cells: Cells, digest: Callable[[str], str]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
+def other_roles(test: Test, arm: Arm, digest: Callable[[str], str]) -> list[str]:
+    """The corpora of `arm` that `test` is too."""
+    corpora = [("the validation", corpus) for corpus in arm.config.data.validation_corpora.values()]
+    corpora += [(f"the training ({name})", corpus) for name, corpus in arm.config.data.training_corpora.items()]
+    return [role for role, corpus in corpora if digest(corpus.path_src) == digest(test.files.src)]
+
+
 def _tests_that_training_sees(arms: Sequence[Arm], digest: Callable[[str], str]) -> Iterator[str]:
     for arm in arms:
-        corpora = {"the validation": arm.config.data.validation_corpus}
-        corpora |= {f"the training ({name})": corpus for name, corpus in arm.config.data.training_corpora.items()}
-        for (name, test), (role, corpus) in itertools.product(arm.tests.items(), corpora.items()):
-            if corpus and digest(corpus.path_src) == digest(test.files.src):
+        for name, test in arm.tests.items():
+            for role in other_roles(test, arm, digest):
                 yield f"The test set {name} is also {role} corpus, so its scores are optimistic."
 
 

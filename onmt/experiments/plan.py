@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from onmt.config.evaluation import MetricOptions
-from onmt.config.experiment import Experiment, TestSet
+from onmt.config.experiment import Experiment, Primary, TestSet
 from onmt.config.train_config import TrainConfig, given_options
 from onmt.config.translation import SearchOptions, translation_options
-from onmt.errors import ConfigError, UserError
+from onmt.errors import ConfigError, UserError, suggestion
 from onmt.evaluation import Scorer, metric_name
 from onmt.experiments import checks
 from onmt.experiments.arm import Arm, Run, Test, arm_name
 from onmt.experiments.design import OWN_KEYS, Cell, Design, Values, grid_cells
 from onmt.experiments.identity import Identities
 from onmt.experiments.job import Decoding, Job, Training
-from onmt.experiments.notes import design_notes
+from onmt.experiments.notes import design_notes, other_roles
 from onmt.files import fingerprint, read_lines
 from onmt.losses import LossOptions
 from onmt.losses.registry import load_plugins, loss_options
@@ -30,15 +30,19 @@ _LEAST_PRESSURE_INTERVAL = 25
 
 
 class Plan:
+    """An experiment's arms by cell, with the folders of their runs."""
+
     def __init__(self, experiment: Experiment) -> None:
         self.experiment, self.output = experiment, Path(experiment.output)
         self._design, self._identities = Design(experiment), Identities()
         self._tests: dict[str, Test] = {}
         self._checked_corpora: set[tuple[str, str]] = set()
-        self.metrics = _metrics(_metric_options(experiment.evaluate))
+        self.primary = Primary.parse(experiment.primary, under="primary")
+        self.metrics = self._metrics(_metric_options(experiment.evaluate))  # the primary one comes first
         self.cells = [self._arms(cell) for cell in grid_cells(experiment.grid)]  # each baseline comes first
         self.arms = [arm for arms in self.cells for arm in arms]
         self._check_shared_starts()
+        self._check_primary_tests()
         self.notes = design_notes(self.cells, self._identities.digest)
         for note in self.notes:
             logger.warning("%s", note)
@@ -54,6 +58,22 @@ class Plan:
                 firsts.setdefault(folder, (f"{arm.name}, seed {run.seed}", run.training))
                 decodings.setdefault(folder, {}).update({d.path: d for d in run.decodings.values()})
         return [Job(*first, list(decodings[folder].values())) for folder, first in firsts.items()]
+
+    def primary_tests(self, baseline: Arm) -> list[str]:
+        """Of that baseline's cell."""
+        fresh = [
+            name for name, test in baseline.tests.items() if not other_roles(test, baseline, self._identities.digest)
+        ]
+        return self.primary.test or [*fresh, *baseline.tests][:1]
+
+    def _metrics(self, options: MetricOptions) -> list[str]:
+        return list(dict.fromkeys(map(metric_name, filter(None, [self.primary.metric, *options.metrics]))))
+
+    def _check_primary_tests(self) -> None:
+        known = [name for arm in self.arms for name in arm.tests]
+        for name in self.primary.test:
+            if name not in known:
+                raise ConfigError(f"primary.test: there is no test set '{name}'.{suggestion(name, known)}")
 
     def _arms(self, cell: Cell) -> list[Arm]:
         arms: dict[str, Arm] = {}
@@ -72,7 +92,7 @@ class Plan:
         options, config, losses = self._training_options(values, parent is not None)
         if parent:
             checks.check_same_model(config, parent.config, f"the variant {parent.variant}")
-        tests = self._test_sets(values)
+        tests = self._test_sets(self._design.options(cell, next(iter(self._design.variants))))
         translate = _translation_options(_mapping(values, "translate"), config)
         key = self._identities.training(config, losses)
 
@@ -83,8 +103,9 @@ class Plan:
             seeded = translate | ({"seed": seed} if SearchOptions.pick(translate).seed < 0 else {})
             decodings = {}
             for name, test in tests.items():
-                path = folder / "translations" / f"{self._identities.translation(seeded, test.files.src)}.txt"
-                decodings[name] = Decoding(path, test.files.src, seeded)
+                own = seeded | test.files.model_dump(include={"tgt_lang"}, exclude_none=True)
+                path = folder / "translations" / f"{self._identities.translation(own, test.files)}.txt"
+                decodings[name] = Decoding(path, test.files.src, own, test.files.through)
             runs.append(Run(seed, Training(folder, options | {"seed": seed}, start), decodings))
         if not any(run.training.is_finished for run in runs):
             self._check_corpora(config)
@@ -117,17 +138,20 @@ class Plan:
         return options, config, losses
 
     def _test_sets(self, values: Values) -> dict[str, Test]:
+        """`values` are the baseline's, since its variants must be scored alike."""
         options = _metric_options(_mapping(values, "evaluate"))
-        if "metrics" in options.model_fields_set and _metrics(options) != self.metrics:
+        if "metrics" in options.model_fields_set and self._metrics(options) != self.metrics:
             raise ConfigError("evaluate.metrics must be the same in every cell. Set it at the top level.")
-        settings: Values = options.model_dump() | {"metrics": self.metrics}
         tests = {}
         for name, given in _mapping(values, "tests").items():
             files = TestSet.parse(given, under=f"tests.{name}")
+            language = files.tgt_lang or options.tgt_lang or values.get("tgt_lang") or None
+            settings: Values = options.model_dump() | {"metrics": self.metrics, "tgt_lang": language}
             if (known_as := fingerprint(files.model_dump(), settings)) not in self._tests:
                 checks.check_test_set(files.src, files.ref)
-                scorer = Scorer(references=[list(read_lines(path)) for path in files.ref], **settings)
-                digests = list(map(self._identities.digest, files.ref))
+                sources, *references = (list(read_lines(path)) for path in (files.src, *files.ref))
+                scorer = Scorer(references=references, sources=sources, names=files.ref, **settings)
+                digests = list(map(self._identities.digest, [files.src, *files.ref]))
                 key = fingerprint(digests, self._identities.options(settings), scorer.signatures)
                 self._tests[known_as] = Test(files, scorer, key)
             tests[str(name)] = self._tests[known_as]
@@ -136,7 +160,7 @@ class Plan:
         return tests
 
     def _check_corpora(self, config: TrainConfig) -> None:
-        for corpus in filter(None, [*config.data.training_corpora.values(), config.data.validation_corpus]):
+        for corpus in [*config.data.training_corpora.values(), *config.data.validation_corpora.values()]:
             if (paths := (corpus.path_src, corpus.path_tgt)) not in self._checked_corpora:
                 checks.check_corpus(paths, allow_blank_tail=True)
                 self._checked_corpora.add(paths)
@@ -157,10 +181,6 @@ def _mapping(values: Values, key: str) -> Mapping[str, Any]:
 
 def _metric_options(values: Mapping[str, Any]) -> MetricOptions:
     return MetricOptions.parse(values, under="evaluate")
-
-
-def _metrics(options: MetricOptions) -> list[str]:
-    return list(dict.fromkeys(map(metric_name, options.metrics)))
 
 
 def _translation_options(given: Mapping[str, Any], config: TrainConfig) -> Values:

@@ -10,13 +10,12 @@ import jinja2
 import yaml
 
 from onmt.embeddings.report import logged_reports
-from onmt.evaluation import higher_is_better
 from onmt.experiments.charts import line_style
 from onmt.experiments.curves import curve_sections
 from onmt.experiments.examples import example_translations
 from onmt.experiments.heat_map import heat_maps
 from onmt.experiments.results import COSTS, Results
-from onmt.experiments.tables import interval_text, signed
+from onmt.experiments.tables import interval_text, remedy, set_label, signed
 
 
 def _mean(values: Iterable[float | None]) -> float | None:
@@ -60,7 +59,7 @@ def _embeddings(results: Results) -> list[tuple[str, dict[str, str]]]:
 
 def _reach(results: Results) -> float:
     """Half the width of the scale that all intervals share."""
-    verdicts = [row.verdict for row in results.rows if row.verdict]
+    verdicts = [row.verdict for row in results.rows if row.verdict] + [each.verdict for each in results.pooled]
     ends = [abs(end) for each in verdicts for end in each.interval or [each.difference]]
     return 1.05 * max(ends, default=0) or 1
 
@@ -75,6 +74,8 @@ def as_html(results: Results) -> str:
     )
     environment.filters |= {
         "signed": signed,
+        "remedy": remedy,
+        "set_label": set_label,
         "interval": interval_text,
         "duration": _duration,
         "whole": lambda value: "" if value is None else f"{value:,.0f}",
@@ -84,7 +85,6 @@ def as_html(results: Results) -> str:
     return environment.get_template("report.html.jinja").render(
         results=results,
         metric=results.metric,
-        higher_is_better=higher_is_better(results.metric),
         experiment=results.plan.experiment,
         variants=variants,
         styles=[line_style(index) for index in range(len(variants))],

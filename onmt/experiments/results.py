@@ -9,16 +9,16 @@ from typing import Any, Self
 import numpy as np
 
 import onmt
-from onmt.evaluation import Comparison, Verdict, judge
+from onmt.evaluation import Comparison, Verdict
 from onmt.evaluation.metric import Array
+from onmt.evaluation.verdict import Evidence
 from onmt.experiments.arm import Arm, Run, Test
 from onmt.experiments.job import Decoding
 from onmt.experiments.plan import Plan
+from onmt.experiments.stored import FORMAT, FORMAT_VERSION
+from onmt.experiments.verdicts import Entry, cell_verdicts, pool_of, pooled_effects
 from onmt.files import atomic_write, file_digest, fingerprint, read_lines
-from onmt.training.reporting import read_metrics
-
-FORMAT = "onmt_experiment"
-FORMAT_VERSION = 1
+from onmt.training.run_files import read_records
 
 # Fields of `RunResult`.
 COSTS = ("steps", "best_step", "train_seconds", "tokens_per_second", "peak_memory_mb", "translate_seconds")
@@ -41,6 +41,8 @@ class Spread:
 
 @dataclasses.dataclass(frozen=True)
 class RunResult:
+    """One seed of one variant in one cell."""
+
     cell: dict[str, str]
     variant: str
     seed: int
@@ -65,8 +67,17 @@ class Row:
     test: str
     baseline: Row | None
     statistics: dict[int, dict[str, Array]]  # by seed and metric
-    scores: dict[str, Spread]
-    verdict: Verdict | None = None
+    seed_scores: dict[str, list[float]]  # by metric
+    is_primary: bool
+    verdicts: dict[str, Verdict] = dataclasses.field(default_factory=dict)  # by metric, the primary one first
+
+    @property
+    def scores(self) -> dict[str, Spread]:
+        return {metric: Spread.of(values) for metric, values in self.seed_scores.items()}
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return next(iter(self.verdicts.values()), None)
 
     @property
     def paired_seeds(self) -> list[int]:
@@ -78,34 +89,40 @@ class Row:
             return "baseline"
         return self.verdict.outcome if self.verdict else "no verdict"
 
+    @property
+    def label(self) -> str:
+        return self.verdict.label if self.verdict else self.outcome
+
 
 class Results:
+    """A plan's rows with their verdicts, and its runs."""
+
     def __init__(self, plan: Plan, failures: Mapping[Path, str]) -> None:
         self.plan, self.metric = plan, plan.metrics[0]
         self.title = plan.experiment.title or Path(plan.experiment.config).stem
         self.rows: list[Row] = []
         for baseline, *variants in plan.cells:
             for test in baseline.tests:
-                first = _row(baseline, test, None)
-                self.rows += [first, *(_row(arm, test, first) for arm in variants)]
-        self.comparison_count = self._judge()
+                is_primary = test in plan.primary_tests(baseline)
+                first = _row(baseline, test, None, is_primary)
+                self.rows += [first, *(_row(arm, test, first, is_primary) for arm in variants)]
+        self.higher_is_better = self.rows[0].arm.tests[self.rows[0].test].scorer.metrics[self.metric].higher_is_better
+        compared = [row for row in self.rows if row.paired_seeds]
+        entries = {metric: [self._entry(row, metric) for row in compared] for metric in plan.metrics}
+        for metric, of_metric in entries.items():
+            for row, verdict in zip(compared, cell_verdicts(of_metric), strict=True):
+                row.verdicts[metric] = verdict
+        self.pooled = pooled_effects(entries[self.metric])
         self.runs = [self._run(arm, run, failures) for arm in plan.arms for run in arm.runs]
 
-    def _judge(self) -> int:
-        """A comparison that several cells share is corrected for once."""
-        comparisons: dict[Any, Comparison] = {}
-        keyed = []
-        for row in self.rows:
-            if row.baseline and row.paired_seeds:
-                test, sides = row.arm.tests[row.test], (row.baseline, row)
-                key = (test.key, *(side.arm.runs[0].decodings[row.test].path for side in sides))
-                paired = ([side.statistics[seed][self.metric] for seed in row.paired_seeds] for side in sides)
-                comparisons[key] = Comparison(test.scorer.metrics[self.metric], *paired)
-                keyed.append((key, row))
-        verdicts = dict(zip(comparisons, judge(list(comparisons.values())), strict=True))
-        for key, row in keyed:
-            row.verdict = verdicts[key]
-        return sum(verdict.seeds > 1 for verdict in verdicts.values())
+    def _entry(self, row: Row, metric: str) -> Entry:
+        assert row.baseline
+        paired = ([side.statistics[seed][metric] for seed in row.paired_seeds] for side in (row.baseline, row))
+        comparison = Comparison(row.arm.tests[row.test].scorer.metrics[metric], *paired)
+        models = {arm.variant: arm.runs[0].training.folder for arm in self.plan.arms if arm.cell is row.arm.cell}
+        pool = pool_of(row.arm.variant, models, row.baseline.arm.runs[0].decodings[row.test].path.name)
+        evidence = Evidence.of(comparison, pool, self.plan.primary.margin if metric == self.metric else None)
+        return Entry(row.arm.variant, row.test, row.is_primary, row.paired_seeds, evidence)
 
     def _run(self, arm: Arm, run: Run, failures: Mapping[Path, str]) -> RunResult:
         folder = run.training.folder
@@ -117,7 +134,7 @@ class Results:
         }
         if len(scores) < len(arm.tests):
             return RunResult(*names, "failed" if folder in failures else "unfinished", failures.get(folder), scores)
-        outcome, records = run.training.outcome(), read_metrics(run.training.files.metrics)
+        outcome, records = run.training.outcome(), read_records(run.training.files.metrics)
 
         def recorded(key: str) -> list[float]:
             return [record[key] for record in records if key in record]
@@ -157,10 +174,16 @@ class Results:
                     "test": row.test,
                     "seeds": list(row.statistics),
                     "scores": {name: dataclasses.asdict(spread) for name, spread in row.scores.items()},
+                    "seed_scores": row.seed_scores,
+                    "primary": row.is_primary,
                     "verdict": row.verdict and dataclasses.asdict(row.verdict),
+                    "other_verdicts": {
+                        name: dataclasses.asdict(each) for name, each in row.verdicts.items() if name != self.metric
+                    },
                 }
                 for row in self.rows
             ],
+            "pooled": list(map(dataclasses.asdict, self.pooled)),
             "signatures": self.signatures(),
             "runs": [dataclasses.asdict(run) for run in self.runs],
         }
@@ -171,7 +194,7 @@ class Results:
         return {name: list(dict.fromkeys(s.signatures[name] for s in scorers)) for name in self.plan.metrics}
 
 
-def _row(arm: Arm, name: str, baseline: Row | None) -> Row:
+def _row(arm: Arm, name: str, baseline: Row | None, is_primary: bool) -> Row:
     test = arm.tests[name]
     by_seed = {
         run.seed: _statistics(run.decodings[name], test)
@@ -179,8 +202,8 @@ def _row(arm: Arm, name: str, baseline: Row | None) -> Row:
         if run.training.is_finished and run.decodings[name].is_finished
     }
     scores = [_scores(test, each) for each in by_seed.values()]
-    spreads = {metric: Spread.of([each[metric] for each in scores]) for metric in test.scorer.metrics if scores}
-    return Row(arm, name, baseline, by_seed, spreads)
+    by_metric = {metric: [each[metric] for each in scores] for metric in test.scorer.metrics if scores}
+    return Row(arm, name, baseline, by_seed, by_metric, is_primary)
 
 
 def _scores(test: Test, by_metric: Mapping[str, Array]) -> dict[str, float]:
@@ -191,7 +214,7 @@ def _statistics(decoding: Decoding, test: Test) -> dict[str, Array]:
     """Kept beside the translation, since TER and METEOR are slow."""
     path = decoding.path.with_suffix(f".{fingerprint(test.key, file_digest(decoding.path))}.npz")
     if not path.exists():
-        arrays: dict[str, Any] = test.scorer.statistics(list(read_lines(decoding.path)))
+        arrays: dict[str, Any] = test.scorer.statistics(list(read_lines(decoding.path)), str(decoding.path))
         with atomic_write(path) as stream:
             np.savez_compressed(stream, **arrays)
     with np.load(path) as saved:

@@ -10,15 +10,17 @@ import filelock
 
 from onmt.config.experiment import Experiment
 from onmt.errors import ConfigError, UserError
+from onmt.evaluation import Verdict
 from onmt.experiments.arm import Run
 from onmt.experiments.job import Job
 from onmt.experiments.local import LocalRun
 from onmt.experiments.plan import Plan
 from onmt.experiments.report import as_html
-from onmt.experiments.results import FORMAT, Results
+from onmt.experiments.results import Results
 from onmt.experiments.schedule import run_jobs
 from onmt.experiments.slurm import SlurmRun
-from onmt.experiments.tables import as_csv, as_latex, as_markdown, interval_text, signed
+from onmt.experiments.stored import FORMAT
+from onmt.experiments.tables import as_csv, as_latex, as_markdown, interval_text, remedy, set_label, signed
 from onmt.files import atomic_write
 
 logger = logging.getLogger(__name__)
@@ -125,10 +127,17 @@ def _list_runs(plan: Plan, jobs: Sequence[Job]) -> None:
     print(_work_left(jobs))
 
 
+def _verdict_text(verdict: Verdict) -> str:
+    interval = f", 95% interval {interval_text(verdict.interval)}" if verdict.interval else ""
+    needs = f"; needs {remedy(verdict)}" if remedy(verdict) else ""
+    return f"{verdict.label} ({signed(verdict.difference)}{interval}){needs}"
+
+
 def _print_verdicts(results: Results) -> None:
     for row in results.rows:
-        line = f"{row.arm.name} on {row.test}: {results.metric} {row.scores.get(results.metric, 'missing')}"
-        if verdict := row.verdict:
-            interval = f", 95% interval {interval_text(verdict.interval)}" if verdict.interval else ""
-            line += f"; {verdict.outcome} ({signed(verdict.difference)}{interval})"
-        print(line)
+        score = f"{results.metric} {row.scores.get(results.metric, 'missing')}"
+        verdict = f"; {_verdict_text(row.verdict)}" if row.verdict else ""
+        print(f"{row.arm.name} on {set_label(row.test, row.is_primary)}: {score}{verdict}")
+    for each in results.pooled:
+        place = f"over {each.cells} cells, on {set_label(each.test, each.primary)}"
+        print(f"{each.variant} {place}: {_verdict_text(each.verdict)}")

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Sequence
 
+from onmt.evaluation import Verdict
 from onmt.experiments.results import COSTS, Results
 
 _LATEX = str.maketrans(
@@ -31,6 +32,17 @@ def signed(value: float) -> str:
 
 def interval_text(interval: Sequence[float]) -> str:
     return " to ".join(map(signed, interval))
+
+
+def set_label(name: str, is_primary: bool) -> str:
+    return name if is_primary else f"{name} (secondary)"
+
+
+def remedy(verdict: Verdict) -> str:
+    """What would settle a comparison. Nothing, if it is settled."""
+    if verdict.more_seeds is None:
+        return "more test sentences" if verdict.interval else "more seeds"
+    return f"about {verdict.more_seeds} more seed{'s' * (verdict.more_seeds > 1)}" if verdict.more_seeds else ""
 
 
 def _no_formula(value: object) -> object:
@@ -65,13 +77,22 @@ def _summary(results: Results, escape: Callable[[str], str]) -> tuple[list[list[
         alignment += "rrl"
     lines = [heading]
     for row in results.rows:
-        line = [*row.arm.cell.values.values(), row.test, row.arm.variant, str(len(row.statistics))]
+        line = [
+            *row.arm.cell.values.values(),
+            set_label(row.test, row.is_primary),
+            row.arm.variant,
+            str(len(row.statistics)),
+        ]
         line += [str(row.scores.get(metric, "")) for metric in metrics]
         if compares:
             verdict = row.verdict
             interval = interval_text(verdict.interval) if verdict and verdict.interval else ""
-            line += [signed(verdict.difference) if verdict else "", interval, row.outcome]
+            line += [signed(verdict.difference) if verdict else "", interval, row.label]
         lines.append(line)
+    for each in results.pooled:
+        line = [*["all"] * len(axes), set_label(each.test, each.primary), each.variant, str(each.verdict.seeds)]
+        interval = interval_text(each.verdict.interval) if each.verdict.interval else ""
+        lines.append([*line, *[""] * len(metrics), signed(each.verdict.difference), interval, each.verdict.label])
     return [[escape(" ".join(text.split())) for text in line] for line in lines], alignment
 
 

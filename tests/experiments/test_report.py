@@ -49,7 +49,7 @@ def sections(page):
 
 def test_the_scores_are_those_of_the_translations(output):
     record = results(output)
-    assert record["format_version"] == 1
+    assert record["format_version"] == 2
     assert str(output.parent) not in text(output / "results.json")
     chrf = []
     for each in record["runs"][:4]:
