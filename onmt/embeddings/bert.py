@@ -1,86 +1,48 @@
-"""A BERT model's files, word pieces and static tables, without building the model."""
+"""The tokeniser and the static tables of an encoder such as BERT or XLM-R, without building the model."""
 
 import json
-from collections.abc import Collection, Iterable
-from pathlib import Path
+from collections.abc import Collection
 from typing import Any
 
 import safetensors
 import torch
 
 from onmt.data.wordpiece import WordPiece
+from onmt.embeddings.hub import find_file, model_file, read_json, weights_file
 from onmt.embeddings.pieces import PieceSplitter
 from onmt.embeddings.tensor_files import is_table, load_tensors, pick_rows
 from onmt.embeddings.vectors import Vectors
-from onmt.errors import UserError
-from onmt.files import read_lines
+from onmt.errors import UserError, import_extra
 
 _TABLES = {
-    "word": "word_embeddings.weight",
-    "position": "position_embeddings.weight",
-    "token type": "token_type_embeddings.weight",
+    "word": ("word_embeddings.weight", "tok_embeddings.weight"),
+    "position": ("position_embeddings.weight",),
+    "token type": ("token_type_embeddings.weight",),
 }
+_OLDER_TOKENISERS = ("vocab.txt", "sentencepiece.bpe.model", "spm.model", "spiece.model", "vocab.json")
 
-
-def bert_file(model: str, name: str) -> Path:
-    """The file `name` of a folder, or of a model on the Hugging Face Hub, which is downloaded once."""
-    if Path(model).is_dir():
-        if not (path := Path(model, name)).is_file():
-            raise UserError(f"{model}: this folder has no {name}, so it is not a Hugging Face BERT model.")
-        return path
-    if Path(model).exists():
-        raise UserError(f"{model} is a file. BERT needs a model's folder, or its name on the Hugging Face Hub.")
-    import huggingface_hub
-
-    try:
-        return Path(huggingface_hub.hf_hub_download(model, name))
-    except Exception as error:  # the Hub's errors and its HTTP client's have no common base
-        reason = str(error).strip().partition("\n")[0]
-        raise UserError(
-            f"'{model}' is not a folder, and its {name} cannot be fetched from the Hugging Face Hub. "
-            f"Check the name and the network, or give a downloaded model's folder. The reason: {reason}"
-        ) from error
-
-
-def _current_or_older(model: str, current: str, older: str) -> Path:
-    """Many published BERTs have only the older formats."""
-    try:
-        return bert_file(model, current)
-    except UserError as error:
-        try:
-            return bert_file(model, older)
-        except UserError:
-            raise error from None
-
-
-def describe_tokenizer(pieces: Iterable[str], lowercase: bool) -> dict[str, Any]:
-    """What `tokenizer.json` would hold, for a BERT that has only its list of pieces."""
-    normalizer = {"clean_text": True, "handle_chinese_chars": True, "strip_accents": None, "lowercase": lowercase}
-    model = {"unk_token": "[UNK]", "continuing_subword_prefix": "##", "max_input_chars_per_word": 100}
-    return {
-        "version": "1.0",
-        "added_tokens": [],
-        "normalizer": {"type": "BertNormalizer", **normalizer},
-        "pre_tokenizer": {"type": "BertPreTokenizer"},
-        "post_processor": None,
-        "decoder": None,
-        "model": {"type": "WordPiece", **model, "vocab": {piece: index for index, piece in enumerate(pieces)}},
-    }
+bert_file = model_file
 
 
 def bert_tokenizer(model: str) -> WordPiece:
-    path = _current_or_older(model, "tokenizer.json", "vocab.txt")
-    settings = bert_file(model, "tokenizer_config.json") if path.suffix == ".txt" else path
+    path = model_file(model, "tokenizer.json", *_OLDER_TOKENISERS)
+    description = read_json(path) if path.name == "tokenizer.json" else _converted_tokenizer(model, path.name)
     try:
-        description = json.loads(settings.read_bytes())
-        if path.suffix == ".txt":
-            description = describe_tokenizer(read_lines(path), description.get("do_lower_case", True))
-        tokenizer = WordPiece(description)
+        return WordPiece(description)
     except Exception as error:  # the library raises plain Exceptions
-        raise UserError(f"{path}: not a BERT tokeniser ({error}).") from error
-    if "max_input_chars_per_word" not in description["model"]:  # older files do not name their model's type
-        raise UserError(f"{model} is not a BERT: its tokeniser is not WordPiece.")
-    return tokenizer
+        raise UserError(f"{path}: not a tokeniser ({error}).") from error
+
+
+def _converted_tokenizer(model: str, vocabulary: str) -> dict[str, Any]:
+    """What `tokenizer.json` would hold. Only transformers knows all the settings of the older formats."""
+    library = import_extra("transformers", "bert")
+    is_bare_bert = vocabulary == "vocab.txt" and not find_file(model, "config.json")
+    loader = library.BertTokenizer if is_bare_bert else library.AutoTokenizer
+    try:
+        return json.loads(loader.from_pretrained(model, trust_remote_code=False).backend_tokenizer.to_str())
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise UserError(f"{model} has no tokenizer.json, and its {vocabulary} cannot be converted: {reason}") from error
 
 
 def word_pieces(tokenizer: WordPiece) -> list[str | None]:
@@ -88,9 +50,15 @@ def word_pieces(tokenizer: WordPiece) -> list[str | None]:
     return [tokenizer.pieces.get(index) for index in range(max(tokenizer.pieces) + 1)]
 
 
+def exact_vocabulary(model: str) -> list[str]:
+    if not (tokenizer := bert_tokenizer(model)).marks_continuations:
+        raise UserError(f"{model} spells words with a mark before them, so only the lookup `compose` can find them.")
+    return [piece for piece in word_pieces(tokenizer) if piece]
+
+
 def bert_tables(model: str) -> dict[str, torch.Tensor]:
     """The "word" table, and the "position" and "token type" tables if the model has them."""
-    path = _current_or_older(model, "model.safetensors", "pytorch_model.bin")
+    path = weights_file(model)
 
     def keys_of(names: Collection[str]) -> dict[str, str]:
         return {table: key for table, ending in _TABLES.items() for key in names if str(key).endswith(ending)}
@@ -106,7 +74,7 @@ def bert_tables(model: str) -> dict[str, torch.Tensor]:
         except safetensors.SafetensorError as error:
             raise UserError(f"{path} is damaged or cut off ({error}).") from error
     if "word" not in tables or not all(map(is_table, tables.values())):
-        raise UserError(f"{path} has no table named {_TABLES['word']}, so it is not a BERT.")
+        raise UserError(f"{path} has no table named {_TABLES['word'][0]}, so it is not an encoder such as BERT.")
     return tables
 
 
@@ -121,6 +89,6 @@ def bert_vectors(model: str, words: Collection[str], compose: bool) -> Vectors:
     for word in words:
         if ids := splitter.ids(word):
             vectors.add(word, table[ids].float().mean(0).numpy(), "word table")
-            if [pieces[index] for index in ids] != [word]:
+            if len(ids) > 1 or (tokenizer.marks_continuations and pieces[ids[0]] != word):
                 vectors.composed.add(word)
     return vectors

@@ -4,7 +4,7 @@ import collections
 import itertools
 import logging
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from onmt.config.data import SIDES, VocabOptions
@@ -14,13 +14,14 @@ from onmt.data.prepare import load_data, load_vocabs
 from onmt.data.transforms import split_tokens
 from onmt.data.vocab import Counts, build_vocab, read_counts
 from onmt.embeddings.bert import bert_tables
-from onmt.embeddings.report import statistics_lines
+from onmt.embeddings.report import describe, statistics
 from onmt.embeddings.sources import Source, Table, TableRequest, words_of
 from onmt.embeddings.tables import build_tables, fixed_vocabularies, named_source
 from onmt.embeddings.tensor_files import tokens_path, write_table
-from onmt.embeddings.word2vec import Text, Word2vec
+from onmt.embeddings.word2vec import Text, Word2vec, train_together
 from onmt.errors import ConfigError, UserError
 from onmt.files import STANDARD_STREAM, fingerprint, read_lines
+from onmt.outputs import Kind, Output, check_outputs
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ def import_embeddings(options: ImportOptions, config: TrainConfig | None) -> str
         sources = [source for side in SIDES if (source := named_source(config.embeddings, side))]
         stem = options.output.removesuffix(".pt")
         paths = {"src": f"{stem}.enc.pt", "tgt": f"{stem}.dec.pt"}
-        _protect_inputs(list(paths.values()), [source.location for source in sources])
+        _check_outputs(paths.values(), [*(source.location for source in sources), *_files_of(config)])
         data = load_data(config)
         vocabs = load_vocabs(config, data, fixed_vocabularies(config))
         built = build_tables(config, vocabs, data, options.seed)
@@ -39,14 +40,14 @@ def import_embeddings(options: ImportOptions, config: TrainConfig | None) -> str
     else:
         assert options.type
         sources = [Source(options.type, options.source, options.lookup or "compose")]
-        _protect_inputs([options.output], [options.source, options.vocab, *options.corpus])
+        _check_outputs([options.output], [options.source, options.vocab, *options.corpus])
         tables = [(_single_table(options, sources[0]), [options.output])]
 
     lines = []
     for model in dict.fromkeys(source.bert for source in sources if source.kind == "bert"):
         for name, weights in bert_tables(model).items():
-            lines.append(f"The {name} table of {model}: {len(weights):,} x {weights.shape[1]}")
-            lines += statistics_lines(weights)
+            title = f"The {name} table of {model}: {len(weights):,} x {weights.shape[1]}"
+            lines.append(describe(title, statistics(weights)))
     for table, outputs in tables:
         if options.dim not in (None, width := table.weights.shape[1]):
             logger.warning("-dim is not used: imported vectors keep their width, %d. The model projects them.", width)
@@ -57,11 +58,14 @@ def import_embeddings(options: ImportOptions, config: TrainConfig | None) -> str
     return "\n".join(lines)
 
 
-def _protect_inputs(outputs: list[str], inputs: list[str | None]) -> None:
-    written = {Path(name).resolve() for path in outputs for name in (path, tokens_path(path))}
-    for path in filter(None, inputs):
-        if Path(path).resolve() in written:
-            raise ConfigError(f"output: this would replace the input {path}. Choose another name.")
+def _check_outputs(tables: Iterable[str], inputs: Iterable[str | None]) -> None:
+    outputs = [(Output("output", path, Kind.TABLE), Output("output", tokens_path(path))) for path in tables]
+    check_outputs(itertools.chain.from_iterable(outputs), inputs)
+
+
+def _files_of(config: TrainConfig) -> list[str | None]:
+    corpora = [path for corpus in config.data.data.values() for path in (corpus.path_src, corpus.path_tgt)]
+    return [*corpora, config.vocab.src_vocab, config.vocab.tgt_vocab]
 
 
 def _single_table(options: ImportOptions, source: Source) -> Table:
@@ -77,9 +81,9 @@ def _single_table(options: ImportOptions, source: Source) -> Table:
         return request.random(width)
     if not source.is_trained:
         return request.filled(source.read(tokens))
-    recipe = Word2vec(width, options.word2vec_window, options.word2vec_epochs, options.seed)
+    training = Word2vec(text, words_of(tokens), width, options.word2vec_window, options.word2vec_epochs, options.seed)
     with tempfile.TemporaryDirectory() as folder:  # the output is all that needs keeping
-        return request.filled(recipe.vectors(text, words_of(tokens), Path(folder)))
+        return request.filled(*train_together([training], Path(folder)))
 
 
 def _read_text(paths: list[str]) -> Text:

@@ -1,7 +1,8 @@
-"""From a token of our vocabulary to the BERT word pieces that spell it."""
+"""From a token of our vocabulary to the pretrained encoder's pieces that spell it."""
 
 import re
 from collections.abc import Collection
+from typing import Any
 
 from onmt.data.subwords import BPE_MARK, JOINER, SPACER
 from onmt.data.wordpiece import WordPiece
@@ -34,24 +35,52 @@ def subword_marks(tokens: Collection[str]) -> list[str]:
     return [mark for mark in (SPACER, BPE_MARK, JOINER) if sum(mark in token for token in tokens) > least]
 
 
+def _without_leading_space(part: Any) -> Any:
+    """A part of `tokenizer.json`, changed so that a text does not start a word unless it starts with a space."""
+    if isinstance(part, list):
+        return list(map(_without_leading_space, part))
+    if not isinstance(part, dict):
+        return part
+    changed = {key: _without_leading_space(value) for key, value in part.items()}
+    if part.get("type") == "Metaspace":
+        return changed | {"prepend_scheme": "never", "add_prefix_space": False}
+    return changed | {"add_prefix_space": False} if part.get("type") == "ByteLevel" else changed
+
+
 class PieceSplitter:
+    """Splits tokens as the encoder would, at the start of a word or within one."""
+
     def __init__(self, tokenizer: WordPiece, vocabulary: Collection[str]) -> None:
-        self.pieces, self.marks = tokenizer.ids, subword_marks(vocabulary)
-        start, model = max(tokenizer.pieces) + 1, tokenizer.description["model"]
-        model = model | {"vocab": model["vocab"] | {_WORD_START: start}}
-        self.tokenizer, self.left_out = WordPiece({**tokenizer.description, "model": model}), (tokenizer.unknown, start)
+        self.starting, self.marks, description = tokenizer, subword_marks(vocabulary), tokenizer.description
+        start = max(tokenizer.pieces) + 1
+        self.left_out = (tokenizer.unknown, start)
+        if tokenizer.marks_continuations:
+            model = description["model"] | {"vocab": description["model"]["vocab"] | {_WORD_START: start}}
+            self.continuing, self.lead = WordPiece({**description, "model": model}), _WORD_START
+        else:
+            splitting = _without_leading_space(description["pre_tokenizer"])
+            self.continuing, self.lead = WordPiece({**description, "pre_tokenizer": splitting}), ""
 
     def ids(self, token: str) -> list[int]:
-        """Empty if BERT knows no part of the token."""
+        """Empty if the encoder knows no part of the token."""
         text = unescape(token.removesuffix(BPE_MARK).strip(JOINER).replace(SPACER, " ").strip(" "))
         if token.startswith(JOINER) or (SPACER in self.marks and not token.startswith(SPACER)):
-            return self._split(text, continues=True)
-        starting = [self.pieces[text]] if text in self.pieces else self._split(text, continues=False)
+            return self._within_word(text)
         if BPE_MARK not in self.marks:
-            return starting
+            return self._at_word_start(text)
         # BPE marks the piece before a continuation, so a piece does not show whether it starts a word.
-        return min(filter(None, [starting, self._split(text, continues=True)]), key=len, default=[])
+        return min(filter(None, [self._at_word_start(text), self._within_word(text)]), key=len, default=[])
 
-    def _split(self, text: str, continues: bool) -> list[int]:
-        ids = self.tokenizer.encode(_WORD_START + text if continues else text)
+    def _at_word_start(self, text: str) -> list[int]:
+        pieces = self.starting.ids
+        whole = text if self.starting.marks_continuations else SPACER + text
+        if whole in pieces:
+            return [pieces[whole]]
+        ids = self._known(self.starting.encode(f" {text}"))
+        return [] if ids == [pieces.get(SPACER)] else ids
+
+    def _within_word(self, text: str) -> list[int]:
+        return self._known(self.continuing.encode(self.lead + text))
+
+    def _known(self, ids: list[int]) -> list[int]:
         return [index for index in ids if index not in self.left_out]

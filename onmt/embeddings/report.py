@@ -17,6 +17,8 @@ _REPORT_IN_LOG = re.compile(r"\] The ([a-z ]+) embeddings: (.+?), from (.+)\n((?
 
 @dataclasses.dataclass(frozen=True)
 class Summary:
+    """The range and the spread of some numbers."""
+
     least: float
     most: float
     mean: float
@@ -33,13 +35,13 @@ class Summary:
         return f"min {self.least:.4f}, max {self.most:.4f}, mean {self.mean:.4f}, std {self.std:.4f}"
 
 
-def heading(name: str, table: torch.Tensor, origin: str) -> str:
-    return f"The {name}: {len(table):,} x {table.shape[1]}, from {origin}"
+def describe(title: str, facts: Mapping[str, str]) -> str:
+    return "\n".join([title, *(f"  {f'{label}:':<12}{text}" for label, text in facts.items())])
 
 
-def statistics_lines(table: torch.Tensor) -> list[str]:
+def statistics(table: torch.Tensor) -> dict[str, str]:
     values = table.detach().float().numpy()
-    return [f"  elements:   {Summary.of(values)}", f"  row norms:  {Summary.of(row_norms(values))}"]
+    return {"elements": str(Summary.of(values)), "row norms": str(Summary.of(row_norms(values)))}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,15 +60,15 @@ class Coverage:
         return f"{self.types:.2%} of word types, {self.tokens:.2%} of tokens"
 
 
-def coverage_lines(words: Collection[str], found: set[str], composed: set[str], counts: Mapping[str, int]) -> list[str]:
+def coverage(words: Collection[str], found: set[str], composed: set[str], counts: Mapping[str, int]) -> dict[str, str]:
     """`found` are the `words` that have a vector, and `composed` those of them that are means of pieces."""
     share = f"{len(found):,} of {len(words):,} words ({len(found) / len(words):.2%}) have a vector"
-    lines = [f"  vocabulary: {share}" + (f", {len(composed):,} of them from pieces" if composed else "")]
+    facts = {"vocabulary": share + (f", {len(composed):,} of them from pieces" if composed else "")}
     if counts:
-        lines.append(f"  coverage:   {Coverage.of(counts, found)}")
+        facts["coverage"] = str(Coverage.of(counts, found))
     if counts and composed:
-        lines.append(f"  held whole: {Coverage.of(counts, found - composed)}")
-    return lines
+        facts["held whole"] = str(Coverage.of(counts, found - composed))
+    return facts
 
 
 def logged_reports(log: str) -> list[dict[str, str]]:

@@ -10,9 +10,9 @@ import torch
 
 from onmt.config.embeddings import DEFAULT_BERT, EmbeddingsLookup, EmbeddingsType
 from onmt.data.vocab import is_word
-from onmt.embeddings.bert import bert_tokenizer, bert_vectors, word_pieces
+from onmt.embeddings.bert import bert_vectors, exact_vocabulary
 from onmt.embeddings.pieces import unescape
-from onmt.embeddings.report import Coverage, coverage_lines, explain_missing, heading, statistics_lines
+from onmt.embeddings.report import Coverage, coverage, describe, explain_missing, statistics
 from onmt.embeddings.tensor_files import read_table
 from onmt.embeddings.vector_files import read_vectors
 from onmt.embeddings.vectors import Vectors, fill_table, random_table
@@ -26,6 +26,8 @@ LOW_COVERAGE = 0.8
 
 @dataclasses.dataclass(frozen=True)
 class Source:
+    """A kind of table, and the file or model that holds it, if any."""
+
     kind: EmbeddingsType | Literal["table"]
     location: str | None
     lookup: EmbeddingsLookup = "compose"
@@ -43,9 +45,7 @@ class Source:
         return self.location or DEFAULT_BERT
 
     def fixed_vocabulary(self) -> list[str] | None:
-        if self.kind != "bert" or self.lookup != "exact":
-            return None
-        return [piece for piece in word_pieces(bert_tokenizer(self.bert)) if piece]
+        return exact_vocabulary(self.bert) if (self.kind, self.lookup) == ("bert", "exact") else None
 
     def read(self, tokens: Sequence[str]) -> Vectors:
         """For a source that is neither random nor trained."""
@@ -76,13 +76,27 @@ def _read_either_spelling(path: str, words: Collection[str]) -> Vectors:
 
 @dataclasses.dataclass(frozen=True)
 class Table:
+    """A finished table, with what was measured of it."""
+
+    name: str
     tokens: Sequence[str]
     weights: torch.Tensor  # [tokens, width]
-    report: str
+    origin: str
+    measures: Mapping[str, str]
+
+    @property
+    def shape(self) -> str:
+        return f"{len(self.weights):,} x {self.weights.shape[1]}"
+
+    @property
+    def report(self) -> str:
+        return describe(f"The {self.name}: {self.shape}, from {self.origin}", self.measures)
 
 
 @dataclasses.dataclass(frozen=True)
 class TableRequest:
+    """The vocabulary that a table is wanted for."""
+
     name: str  # such as "src embeddings"
     tokens: Sequence[str]
     counts: Mapping[str, int]  # of the text on which coverage is measured; may be empty
@@ -128,9 +142,5 @@ class TableRequest:
         return derive_seed(self.seed, self.name, list(self.tokens))
 
     def _table(self, weights: torch.Tensor, origin: str, found: set[str], composed: set[str]) -> Table:
-        lines = [
-            heading(self.name, weights, origin),
-            *coverage_lines(words_of(self.tokens), found, composed, self.counts),
-            *statistics_lines(weights),
-        ]
-        return Table(self.tokens, weights, "\n".join(lines))
+        measures = coverage(words_of(self.tokens), found, composed, self.counts) | statistics(weights)
+        return Table(self.name, self.tokens, weights, origin, measures)

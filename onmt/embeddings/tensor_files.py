@@ -9,7 +9,7 @@ import torch
 from onmt.data.vocab import PAD
 from onmt.embeddings.vectors import EXAMPLE_COUNT, Vectors
 from onmt.errors import UserError
-from onmt.files import atomic_write, open_bytes, read_lines, write_lines
+from onmt.files import atomic_write, is_compressed, open_bytes, read_lines, write_lines
 from onmt.paths import exists
 
 _ZIP = b"PK\x03\x04"
@@ -29,7 +29,7 @@ def load_tensors(path: str) -> Any:
                 "or tgt_embeddings with embeddings_type, or make a table of it with onmt_import_embeddings."
             )
         stream.seek(0)
-        mapped = head == _ZIP and not path.endswith(".gz")
+        mapped = head == _ZIP and not is_compressed(path)
         try:
             return torch.load(path if mapped else stream, map_location="cpu", weights_only=True, mmap=mapped)
         except Exception as error:  # a damaged pickle can raise anything

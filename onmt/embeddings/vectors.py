@@ -16,6 +16,8 @@ EXAMPLE_COUNT = 5
 
 @dataclasses.dataclass
 class Vectors:
+    """The rows that one source has for the wanted tokens."""
+
     origin: str  # names the source in messages
     width: int
     rows: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)  # token → float32 [width]

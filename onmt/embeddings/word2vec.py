@@ -4,10 +4,12 @@ import dataclasses
 import logging
 import math
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import numpy as np
+from rich.progress import Progress
 
 from onmt.data.cache import cached
 from onmt.embeddings.vectors import Vectors, row_norms
@@ -38,40 +40,55 @@ def default_epochs(tokens: int) -> int:
 
 @dataclasses.dataclass(frozen=True)
 class Word2vec:
+    """The training of one table."""
+
+    text: Text
+    wanted: Collection[str]
     width: int
     window: int
     epochs: int | None
     seed: int
 
-    def vectors(self, text: Text, wanted: Collection[str], cache_dir: Path) -> Vectors:
-        words = sorted(word for word in wanted if word in text.counts)
+    def vectors(self, cache_dir: Path, progress: Progress) -> Vectors:
+        words = sorted(word for word in self.wanted if word in self.text.counts)
         if len(words) < 2:
             raise UserError(
                 f"word2vec cannot be trained: {len(words)} of the vocabulary's words are in the corpus. "
                 "Was the vocabulary made from this text, with the same transforms?"
             )
-        key = fingerprint(_RECIPE_VERSION, text.fingerprint, words, dataclasses.astuple(self))
+        key = fingerprint(
+            _RECIPE_VERSION, self.text.fingerprint, words, (self.width, self.window, self.epochs, self.seed)
+        )
 
         def build(folder: Path) -> None:
-            np.save(folder / "table.npy", _centre_and_scale(self._train(text, words, folder)))
+            np.save(folder / "table.npy", _centre_and_scale(self._train(words, folder, progress)))
 
         table = np.load(cached(cache_dir, f"word2vec-{key}", build) / "table.npy")
         return Vectors("word2vec trained on the corpus", self.width, dict(zip(words, table, strict=True)))
 
-    def _train(self, text: Text, words: list[str], folder: Path) -> np.ndarray:
-        tokens = sum(text.counts.values())
+    def _train(self, words: list[str], folder: Path, progress: Progress) -> np.ndarray:
+        tokens = sum(self.text.counts.values())
         epochs = self.epochs or default_epochs(tokens)
         logger.info("Training word2vec: %d epochs over %s tokens, width %d.", epochs, f"{tokens:,}", self.width)
         # Skip-gram, as in the paper. Several threads would race, and give another table each time.
         settings = {"vector_size": self.width, "window": self.window, "epochs": epochs, "sg": 1, "min_count": 1}
         settings |= {"workers": 1, "seed": derive_seed(self.seed)}
-        counts = {word: int(text.counts[word]) for word in words}
-        with tempfile.TemporaryDirectory(dir=folder) as scratch, Worker("gensim") as gensim, progress_bar() as progress:
+        counts = {word: int(self.text.counts[word]) for word in words}
+        with tempfile.TemporaryDirectory(dir=folder) as scratch, Worker("gensim") as gensim:
             lines, rows = str(Path(scratch, "text")), str(Path(scratch, "rows.npy"))
-            write_lines(lines, map(" ".join, text.sentences()))
+            write_lines(lines, map(" ".join, self.text.sentences()))
             task = progress.add_task("word2vec", total=epochs)
             gensim.call("word2vec", lines, counts, tokens, settings, rows, on_progress=lambda: progress.advance(task))
             return np.load(rows)
+
+
+def train_together(trainings: Sequence[Word2vec], cache_dir: Path) -> list[Vectors]:
+    """Each has a process of its own, so the tables do not depend on each other."""
+    if not trainings:
+        return []
+    # Unlike an executor, this pool does not wait for its threads after Ctrl-C.
+    with progress_bar() as progress, ThreadPool(len(trainings)) as pool:
+        return pool.map(lambda training: training.vectors(cache_dir, progress), trainings)
 
 
 def _centre_and_scale(table: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
-"""A frozen BERT whose contextual output embeds the source (BiBERT, in Jung §5.3)."""
+"""A frozen encoder, such as BERT or XLM-R, whose contextual output embeds the source (BiBERT, in Jung §5.3)."""
 
+import inspect
 import json
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -11,16 +12,29 @@ from onmt.data.batch import Layout, Packed, to_device
 from onmt.data.subwords import WORDPIECE_ASSET, Assets
 from onmt.data.vocab import Vocab
 from onmt.data.wordpiece import WordPiece
-from onmt.embeddings.bert import bert_file
-from onmt.errors import ConfigError, import_extra
+from onmt.embeddings.bert import bert_tokenizer
+from onmt.embeddings.hub import model_file, read_json, weights_file
+from onmt.errors import ConfigError, UserError, import_extra, quoted
 
 CONFIG_ASSET = "src_bert_config"
 
 
 def contextual_assets(name: str) -> dict[str, bytes]:
     """With these and its weights in the checkpoint, translating needs no download."""
-    files = {WORDPIECE_ASSET: "tokenizer.json", CONFIG_ASSET: "config.json"}
-    return {asset: bert_file(name, file).read_bytes() for asset, file in files.items()}
+    settings = read_json(model_file(name, "config.json"))
+    _encoder_config(settings)  # refuses another kind of model before any text is read
+    contents = {WORDPIECE_ASSET: bert_tokenizer(name).description, CONFIG_ASSET: settings}
+    return {asset: json.dumps(content, ensure_ascii=False).encode() for asset, content in contents.items()}
+
+
+def _encoder_config(settings: dict[str, Any]) -> Any:
+    library, kind = import_extra("transformers", "bert"), str(settings.get("model_type"))
+    if kind not in library.CONFIG_MAPPING:
+        raise ConfigError(f"src_contextual_model: transformers has no model {quoted(kind)}, and no remote code is run.")
+    config = library.AutoConfig.for_model(**settings)
+    if type(config) not in library.MODEL_FOR_MASKED_LM_MAPPING or config.is_encoder_decoder:
+        raise ConfigError(f"src_contextual_model: a {kind} model is not an encoder alone, as BERT and XLM-R are.")
+    return config
 
 
 def word_pieces(assets: Assets) -> list[str]:
@@ -29,15 +43,20 @@ def word_pieces(assets: Assets) -> list[str]:
 
 
 class ContextualBert(nn.Module):
+    """Embeds each source token as the frozen encoder sees it in its sentence."""
+
     bert_ids: Tensor  # BERT's id for each of ours
 
     def __init__(self, assets: Assets, vocab: Vocab, layers: int) -> None:
         super().__init__()
         self.library = import_extra("transformers", "bert")
-        config = self.library.AutoConfig.for_model(**json.loads(assets[CONFIG_ASSET]))
+        config = _encoder_config(json.loads(assets[CONFIG_ASSET]))
         if layers > config.num_hidden_layers:
             raise ConfigError(f"contextual_layers: this BERT has only {config.num_hidden_layers} layers.")
-        self.bert = self.library.AutoModel.from_config(config, add_pooling_layer=False, dtype=torch.float32)
+        has_pooler = "add_pooling_layer" in inspect.signature(self.library.MODEL_MAPPING[type(config)]).parameters
+        self.arguments = {"dtype": torch.float32, "trust_remote_code": False}
+        self.arguments |= {"add_pooling_layer": False} if has_pooler else {}
+        self.bert = self.library.AutoModel.from_config(config, **self.arguments)
         self.bert.requires_grad_(False).eval()
         self.width, self.layers = config.hidden_size, layers
         self.window = config.max_position_embeddings - 4  # less its two symbols, and RoBERTa's offset
@@ -47,9 +66,11 @@ class ContextualBert(nn.Module):
         self.register_buffer("bert_ids", torch.tensor(ids), persistent=False)
 
     def load_pretrained(self, name: str) -> None:
-        folder = bert_file(name, "model.safetensors").parent
+        folder = weights_file(name).parent
         self.library.logging.set_verbosity_error()  # it would list the unused pre-training heads
-        self.bert = self.library.AutoModel.from_pretrained(folder, add_pooling_layer=False, dtype=torch.float32)
+        self.bert, found = self.library.AutoModel.from_pretrained(folder, output_loading_info=True, **self.arguments)
+        if missing := sorted(found["missing_keys"]):
+            raise UserError(f"{name} lacks {len(missing)} of its encoder's weights, such as {missing[0]}.")
         self.bert.requires_grad_(False).eval()
 
     def train(self, mode: bool = True) -> Self:

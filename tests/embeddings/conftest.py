@@ -6,11 +6,10 @@ from safetensors.torch import save_file
 
 from onmt.config.train_config import TrainConfig
 from onmt.data.prepare import load_data, load_vocabs
-from onmt.embeddings.bert import describe_tokenizer
 from onmt.embeddings.tables import fixed_vocabularies, load_tables
-from onmt.files import read_lines
 
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "play", "##ing", "ing", "##er", "l", "'", ",", "##,", "a", "b"]
+PIECES += ["schon", "schön", "中", "##中"]
 
 
 @pytest.fixture
@@ -19,7 +18,11 @@ def tiny_bert(tmp_path):
     folder = tmp_path / "bert"
     folder.mkdir()
     (folder / "vocab.txt").write_text("\n".join(PIECES) + "\n")
-    description = describe_tokenizer(read_lines(folder / "vocab.txt"), lowercase=False)
+    model = {"type": "WordPiece", "unk_token": "[UNK]", "continuing_subword_prefix": "##"}
+    model |= {"max_input_chars_per_word": 100, "vocab": {piece: index for index, piece in enumerate(PIECES)}}
+    cleaning = {"clean_text": True, "handle_chinese_chars": True, "strip_accents": None, "lowercase": False}
+    description = {"version": "1.0", "added_tokens": [], "model": model, "post_processor": None, "decoder": None}
+    description |= {"normalizer": {"type": "BertNormalizer", **cleaning}, "pre_tokenizer": {"type": "BertPreTokenizer"}}
     (folder / "tokenizer.json").write_text(json.dumps(description))
     table = torch.randn(len(PIECES), 6, generator=torch.Generator().manual_seed(0))
     save_file({"bert.embeddings.word_embeddings.weight": table}, folder / "model.safetensors")

@@ -1,13 +1,20 @@
+import functools
+import http.server
+import json
 import re
+import threading
+import time
 
 import huggingface_hub.constants
 import pytest
 import sacremoses
 import torch
+from safetensors.torch import save_file
 
 from onmt.bin.import_embeddings import main
 from onmt.data.vocab import is_word
-from onmt.embeddings.bert import bert_file, bert_vectors
+from onmt.embeddings.bert import bert_vectors, exact_vocabulary
+from onmt.embeddings.hub import model_file, weights_file
 from onmt.errors import UserError
 from onmt.files import read_lines, write_lines
 
@@ -15,7 +22,7 @@ from onmt.files import read_lines, write_lines
 @pytest.mark.parametrize(
     "spellings",
     [
-        {"playing": "play ##ing", "ing": "ing", "l&apos;": "l '", "play中": "play"},
+        {"playing": "play ##ing", "ing": "ing", "l&apos;": "l '", "play中": "play 中"},
         {"▁play": "play", "ing": "##ing", "▁ing": "ing", "ering": "##er ##ing", ",": ","},
         {"play@@": "play", "er": "##er", "ing": "ing"},
         {"play￭": "play", "￭ing": "##ing", "ing": "ing", "￭,": ","},
@@ -49,31 +56,98 @@ def test_exact_lookup_leaves_out_rare_pieces_of_the_target_alone(tiny_bert, tabl
     assert torch.equal(tables["tgt"][vocabs.tgt.ids["a"]], by_piece["a"])
 
 
-def test_older_formats(tiny_bert):
+@pytest.mark.parametrize("files", [{}, {"config.json": '{"model_type": "bert"}'}], ids=["bare", "with config"])
+def test_older_formats_keep_their_tokenisers_settings(tiny_bert, files):
+    pytest.importorskip("transformers")
     folder, by_piece = tiny_bert
     (folder / "tokenizer.json").unlink()
     (folder / "model.safetensors").unlink()
-    (folder / "tokenizer_config.json").write_text('{"do_lower_case": true}')
-    table = torch.stack(list(by_piece.values()))
+    settings = {"do_lower_case": True, "strip_accents": False, "tokenize_chinese_chars": False}
+    for name, content in (files | {"tokenizer_config.json": json.dumps(settings)}).items():
+        (folder / name).write_text(content)
+    table = torch.stack([*by_piece.values(), torch.ones(6)])  # transformers adds [MASK]
     torch.save({"embeddings.word_embeddings.weight": table}, folder / "pytorch_model.bin")
-    assert bert_vectors(str(folder), ["PLAY"], compose=True).rows["PLAY"].tolist() == by_piece["play"].tolist()
+    rows = bert_vectors(str(folder), ["Schön", "play中"], compose=True).rows
+    assert rows["Schön"].tolist() == by_piece["schön"].tolist()
+    torch.testing.assert_close(torch.from_numpy(rows["play中"]), (by_piece["play"] + by_piece["##中"]) / 2)
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        {"playing": "▁play ing", "ing": "▁ing", "l&apos;": "▁l '"},
+        {"▁play": "▁play", "ing": "ing", "▁ing": "▁ing", "ering": "er ing"},
+        {"play￭": "▁play", "￭ing": "ing", "ing": "▁ing"},
+    ],
+    ids=["words", "sentencepiece", "joiner"],
+)
+def test_a_sentencepiece_encoder_gives_the_pieces_of_a_words_start_or_its_rest(tiny_bert, spellings):
+    folder, pieces = tiny_bert[0], ["<unk>", "▁", "▁play", "play", "ing", "▁ing", "er", "▁l", "'"]
+    spaces = {"type": "Metaspace", "replacement": "▁", "add_prefix_space": True}
+    description = json.loads((folder / "tokenizer.json").read_bytes()) | {
+        "normalizer": None,
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "WhitespaceSplit"}, spaces]},
+        "model": {"type": "Unigram", "unk_id": 0, "vocab": [[piece, -1.0] for piece in pieces]},
+    }
+    (folder / "tokenizer.json").write_text(json.dumps(description))
+    table = torch.eye(len(pieces))
+    save_file({"roberta.embeddings.word_embeddings.weight": table}, folder / "model.safetensors")
+    rows = bert_vectors(str(folder), [*spellings, "zzz"], compose=True).rows
+    assert {token: {pieces[index] for index in row.nonzero()[0]} for token, row in rows.items()} == {
+        token: set(spelling.split()) for token, spelling in spellings.items()
+    }
+    with pytest.raises(UserError, match="only the lookup `compose`"):
+        exact_vocabulary(str(folder))
 
 
 @pytest.mark.parametrize("name", ["tokenizer.json", "model.safetensors"])
 def test_damaged_and_missing_files(tiny_bert, name):
     folder, _ = tiny_bert
+    (folder / "vocab.txt").unlink()
     (folder / name).write_bytes((folder / name).read_bytes()[:50])
     with pytest.raises(UserError, match=name):
         bert_vectors(str(folder), ["a"], compose=True)
     (folder / name).unlink()
-    with pytest.raises(UserError, match="folder has no"):
+    with pytest.raises(UserError, match=f"has no {name}"):
         bert_vectors(str(folder), ["a"], compose=True)
 
 
 def test_a_name_that_cannot_be_fetched(monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(UserError, match=r"'nobody/no-bert' is not a folder.*cannot be fetched"):
-        bert_file("nobody/no-bert", "config.json")
+        model_file("nobody/no-bert", "config.json")
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "message", "names"),
+    [
+        (503, "", "The reason: .*503", {"model.safetensors"}),
+        (401, "GatedRepo", "gated model.*hf auth login", {"model.safetensors"}),
+        (404, "EntryNotFound", "has no model.safetensors or pytorch", {"model.safetensors", "pytorch_model.bin"}),
+    ],
+)
+def test_only_an_absent_file_is_sought_under_its_older_name(monkeypatch, tmp_path, status, code, message, names):
+    asked = set()
+
+    class Hub(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            asked.add(self.path.rpartition("/")[2])
+            self.send_response(status)
+            self.send_header("X-Error-Code", code)
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, args=[0.01]).start()
+        endpoint = f"http://127.0.0.1:{hub.server_port}"
+        local = functools.partial(huggingface_hub.hf_hub_download, endpoint=endpoint, cache_dir=tmp_path, token=False)
+        monkeypatch.setattr(huggingface_hub, "hf_hub_download", local)
+        monkeypatch.setattr(time, "sleep", lambda _: None)
+        try:
+            with pytest.raises(UserError, match=message):
+                weights_file("somebody/bert")
+        finally:
+            hub.shutdown()
+    assert asked == names
 
 
 @pytest.fixture

@@ -77,7 +77,7 @@ def test_word2vec_is_the_same_in_another_process():
         ("-type word2vec -vocab vocab", 2, "-corpus"),
         ("-type random -vocab vocab -sorce x", 2, "Did you mean 'source'"),
         ("-config config -vocab vocab", 2, "cannot be combined"),
-        ("-type torchtext -source out.pt -vocab vocab", 2, "would replace the input"),
+        ("-type torchtext -source out.pt -vocab vocab", 2, "is also an input"),
         ("-type glove -source absent -vocab vocab", 1, "Cannot read absent"),
         ("-type bert -source glove -vocab vocab", 1, "glove is a file"),
         ("-type word2vec -vocab vocab -corpus tgt", 1, "made from this text"),
