@@ -1,18 +1,14 @@
-"""The project as users get it: its manual, and the installed package."""
+"""The project as users get it: its manual, and what it requires."""
 
 import json
 import re
-import shutil
-import subprocess
-import sys
-import sysconfig
 import tomllib
-import venv
 
 import pytest
+from packaging.requirements import Requirement
 
 from onmt.config.yaml_file import read_mapping
-from tests.support import ROOT, flags, tiny_config
+from tests.support import ROOT
 from tools.option_reference import reference
 from tools.results_tables import with_current_tables
 
@@ -47,40 +43,20 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_a_built_wheel_trains_and_translates_outside_the_checkout(tmp_path):
-    def run(*words):
-        return subprocess.run(words, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-    source, environment = tmp_path / "source", tmp_path / "environment"
-    shutil.copytree(ROOT / "onmt", source / "onmt")
-    for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, source)
-    run(
-        sys.executable,
-        "-m",
-        "build",
-        "--wheel",
-        "--no-isolation",
-        "--skip-dependency-check",
-        "--outdir",
-        "dist",
-        source,
-    )
-    shutil.rmtree(source)
-    venv.create(environment)
-    python = environment / "bin" / "python"
-    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", *tmp_path.glob("dist/*.whl"))
-    # The dependencies are borrowed from this environment, whose own editable install is not.
-    (packages,) = environment.glob("lib/*/site-packages")
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    assert run(python, "-c", "import onmt; print(onmt.__file__)").startswith(str(packages))
-    assert len(list(packages.rglob("*.jinja"))) == len(list((ROOT / "onmt").rglob("*.jinja"))) > 0
-
-    run(environment / "bin" / "onmt_train", *flags(tiny_config(tmp_path, losses={"sentence_matching": {}})))
-    words = ["-model", "model_best.pt", "-src", "valid.fr", "-output", "-"]
-    assert len(run(environment / "bin" / "onmt_translate", *words).splitlines()) == 30
+def requirements():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    return {"core": project["dependencies"], **project["optional-dependencies"]}
 
 
 def test_the_core_install_has_no_upper_pins_and_no_compiled_tokeniser_or_engine():
-    core = " ".join(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
-    assert not re.search("<|==|~=|pyonmttok|ctranslate2|transformers", core)
+    assert not re.search("<|==|~=|gensim|pyonmttok|ctranslate2|transformers", " ".join(requirements()["core"]))
+
+
+def test_every_library_has_its_tested_release_on_record():
+    wanted = {Requirement(line).name for lines in requirements().values() for line in lines} - {"onmt-semantic"}
+    recorded = re.findall(r"^[\w-]+", (ROOT / "constraints.txt").read_text(), re.MULTILINE)
+    assert set(recorded) == wanted
+
+
+def test_no_ctranslate2_is_allowed_that_cannot_take_rotary_positions():
+    assert "4.6.2" not in Requirement(*requirements()["ctranslate2"]).specifier

@@ -1,9 +1,8 @@
 #!/usr/bin/env bash
 # Installs the project into .venv, then trains on the synthetic sample, translates its test set and scores it.
 set -euo pipefail
-cd "$(dirname "$0")/.."
-[ -x .venv/bin/pip ] || "${PYTHON:-python3}" -m venv .venv
-.venv/bin/pip install --quiet --constraint constraints.txt --editable .
+source "$(dirname "$0")/environment.sh"
+install --editable .
 run=runs/quickstart
 .venv/bin/onmt_train -config config/fr_en_matching.yaml -save_model $run/model -train_from latest
 .venv/bin/onmt_translate -model $run/model_best.pt -src data/sample/test.fr -output $run/test.en

@@ -13,7 +13,7 @@ from tests.opennmt.pairing import OracleFailure
 def oracle(tmp_path_factory):
     """`oracle("train", key=value, …)` runs that command of the real OpenNMT-py 3.5.1, and gives its log."""
     if not (PEERS / "bin" / "onmt_train").exists():
-        pytest.skip("OpenNMT-py is not installed: run tools/setup_peers.sh")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("OpenNMT-py is not installed: run tools/setup_peers.sh")
     folder = tmp_path_factory.mktemp("oracle")
     environment = os.environ | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1", "PYTHONWARNINGS": "ignore"}
     script = Path(__file__).with_name("oracle_process.py")
