@@ -1,6 +1,5 @@
 """Builds a model: its layers, first weights, imported tables, ties and frozen parts."""
 
-import dataclasses
 from collections.abc import Mapping
 
 import torch
@@ -26,21 +25,6 @@ TABLE_NAMES: dict[Side, str] = {
 CONTEXTUAL_PREFIX = "encoder.embeddings.contextual."
 
 
-@dataclasses.dataclass(frozen=True)
-class HeadSizes:
-    """The widths that a loss's own layers have to fit."""
-
-    encoder: int
-    decoder: int
-    target_table: int
-    vocabulary: int
-
-
-def head_sizes(model: Model) -> HeadSizes:
-    vocabulary, table_width = model.decoder.embeddings.table.shape
-    return HeadSizes(model.options.enc_hid_size, model.options.dec_hid_size, table_width, vocabulary)
-
-
 def build_layers(options: ModelOptions, vocabs: Vocabs, assets: Assets, table_widths: Mapping[Side, int]) -> Model:
     """A model whose weights are still to be set. `table_widths` are those of imported tables."""
 
@@ -53,7 +37,9 @@ def build_layers(options: ModelOptions, vocabs: Vocabs, assets: Assets, table_wi
         bert = ContextualBert(assets, vocabs.src, options.contextual_layers)
         source = Embeddings(options, options.embedding_width("src"), bert)
     else:
-        source_table = target_table if options.share_embeddings else table("src")
+        source_table = table("src")
+        if options.share_embeddings:  # the weight and not the module, so that pressure can tell the two uses apart
+            source_table.weight = target_table.weight
         source = Embeddings(options, options.embedding_width("src"), source_table)
     target = Embeddings(options, options.embedding_width("tgt"), target_table)
     encoder = (TransformerEncoder if options.encoder_type == "transformer" else RnnEncoder)(options, source)

@@ -7,6 +7,8 @@ import os
 import platform
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+from typing import Any
 
 import torch
 
@@ -48,7 +50,11 @@ def compute_dtype(name: str, device: torch.device) -> torch.dtype:
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> contextlib.AbstractContextManager[object]:
-    return contextlib.nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype)
+    """Products run in `dtype` inside, whatever they do outside."""
+    is_half = dtype.itemsize == 2
+    if not is_half and not torch.is_autocast_enabled(device.type):
+        return contextlib.nullcontext()
+    return torch.autocast(device.type, dtype if is_half else None, enabled=is_half)
 
 
 def product_dtype(like: torch.Tensor) -> torch.dtype:
@@ -64,9 +70,14 @@ def full_precision(tensor: torch.Tensor) -> torch.Tensor:
 @contextlib.contextmanager
 def random_stream(seed: int, device: torch.device | None = None) -> Iterator[None]:
     """Draws inside come from `seed`, and leave the surrounding stream where it was."""
-    generators = [torch.default_generator]
+    generators: list[Any] = [torch.default_generator]
     if device is not None and device.type == "cuda":
         generators.append(torch.cuda.default_generators[device.index or 0])
+    elif device is not None and device.type == "mps":  # whose generator is private
+        mps = torch.mps
+        generators.append(
+            SimpleNamespace(get_state=mps.get_rng_state, manual_seed=mps.manual_seed, set_state=mps.set_rng_state)
+        )
     states = [generator.get_state() for generator in generators]
     for generator in generators:
         generator.manual_seed(seed)
@@ -77,9 +88,23 @@ def random_stream(seed: int, device: torch.device | None = None) -> Iterator[Non
             generator.set_state(state)
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, torch.OutOfMemoryError) or str(error).startswith("MPS backend out of memory")
+
+
+@contextlib.contextmanager
+def unless_out_of_memory() -> Iterator[None]:
+    """Leaves the block if the device runs out of memory, which frees the failed try's tensors."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+
+
 def within_memory[Item, Result](work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> list[Result]:
     """`work(items)`, in halves and halves of those if the GPU runs out of memory."""
-    with contextlib.suppress(torch.OutOfMemoryError):  # leaving this block frees the failed try's tensors
+    with unless_out_of_memory():
         return work(items)
     if len(items) == 1:
         raise UserError("Out of GPU memory on a single sentence. Split long lines, or use a smaller beam or the CPU.")

@@ -4,10 +4,10 @@ import pytest
 import torch
 
 import onmt
-from onmt.losses import LossCompute, LossOptions
+from onmt.training.graphs import Graphs
 from onmt.training.update import Updater
-from tests.models.two_passes import TwoPasses
-from tests.support import ARCHITECTURES, EXAMPLES, MODELS, gradients, sample_lines, tiny_config, tiny_model
+from tests.models.several_passes import term_and_gradients
+from tests.support import ARCHITECTURES, EXAMPLES, MODELS, sample_lines, tiny_config, tiny_model
 from tests.training.runs import EVERY_LOSS, records, weights
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
@@ -45,8 +45,9 @@ def test_updates_equal_the_cpus(tmp_path, architecture):
         {"accum_count": 3, "share_decoder_embeddings": True, "batch_type": "tokens", "batch_size": 100},
         {"losses": {"sentence_matching": {"pressure": 0.5}}, "pressure_every": 2},
         {"losses": {}, "freeze_encoder": True},
+        {"losses": {"sentence_matching": {"target": "encoder"}, "cross_const": {}, "simcut": {}}, "share_vocab": True},
     ],
-    ids=["accumulated", "pressure", "frozen"],
+    ids=["accumulated", "pressure", "frozen", "further passes"],
 )
 def test_graphs_change_no_update(tmp_path, architecture, options):
     config = tiny_config(tmp_path, ARCHITECTURES[architecture], **EXACT | options, device="cuda")
@@ -56,48 +57,53 @@ def test_graphs_change_no_update(tmp_path, architecture, options):
     torch.testing.assert_close(replayed, direct, atol=1e-4, rtol=0)
 
 
-def two_passes(architecture, use_graphs, dropout):
+@each_architecture
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_further_passes_leave_the_first_ones_graph_alone(architecture, dtype):
     model = tiny_model(ARCHITECTURES[architecture], dtype=torch.float32).cuda()
-    model.set_dropout(dropout=dropout, attention_dropout=dropout)
-    compute = LossCompute(model, {"two": TwoPasses(LossOptions(), None)}, use_graphs=use_graphs)
-
-    def term_and_gradients(examples, seed):
-        return compute(model.collator.batch(examples), {"two": 1}, seed=seed)["two"], gradients(model)
-
-    return model, term_and_gradients
-
-
-@each_architecture
-def test_a_second_pass_leaves_the_first_ones_graph_alone(architecture):
-    (_, replayed), (_, direct) = (two_passes(architecture, flag, dropout=0) for flag in (True, False))
-    for examples in (EXAMPLES, EXAMPLES[:2], EXAMPLES * 9, EXAMPLES[::-1]):
-        torch.testing.assert_close(replayed(examples, 0), direct(examples, 0), atol=2e-2, rtol=1e-3)
+    graphs = Graphs(model, dtype)
+    for batches in ([EXAMPLES], [EXAMPLES[:2], EXAMPLES * 9], [EXAMPLES[::-1]]):
+        replayed, direct = (term_and_gradients(model, each, batches, dtype)[1] for each in (graphs, None))
+        one, other = (torch.cat([found[name].flatten() for name in direct]) for found in (replayed, direct))
+        assert (one - other).norm() < (1e-4 if dtype == torch.float32 else 0.05) * other.norm()
+        for weight in model.parameters():  # which the graphs must read anew
+            weight.data.mul_(0.7)
 
 
 @each_architecture
-def test_a_graphs_dropout_follows_the_seed_and_the_rate(architecture):
-    model, run = two_passes(architecture, True, dropout=0.3)
-    first, other, again = (run(EXAMPLES, seed)[0] for seed in (1, 2, 1))
+def test_a_graphs_dropout_follows_the_seed(architecture):
+    model = tiny_model(ARCHITECTURES[architecture], dtype=torch.float32).cuda()
+    model.follow_schedule(0.3, 0.3, 0)
+    graphs = Graphs(model, torch.float32)
+    first, other, again = (term_and_gradients(model, graphs, [EXAMPLES], torch.float32, seed)[0] for seed in (1, 2, 1))
     assert first == again != other
-    model.set_dropout(dropout=0, attention_dropout=0)
-    assert run(EXAMPLES, 1)[0] == run(EXAMPLES, 2)[0]
+
+
+@each_architecture
+def test_graphs_follow_a_change_of_dropout(tmp_path, architecture):
+    options = EXACT | GRAPHS | {"dropout": [0.5, 0], "dropout_steps": [0, 3], "save_checkpoint_steps": 3}
+    config = tiny_config(tmp_path, ARCHITECTURES[architecture], pairs=16, **options)
+    whole = onmt.train(config)
+    direct = onmt.train(config, cuda_graphs=False, train_from=tmp_path / "model_step_3.pt", save_model=tmp_path / "b")
+    torch.testing.assert_close(weights(whole), weights(direct), atol=1e-4, rtol=0)
 
 
 @each_architecture
 def test_gradients_are_made_without_waiting_for_the_gpu(tmp_path, monkeypatch, architecture):
-    accumulate, calls = Updater.accumulate, []
+    accumulate, calls = Updater._backward, []
 
     def forbidding_waits(*arguments):
         calls.append(arguments)
-        torch.cuda.set_sync_debug_mode("error" if len(calls) > 6 else "default")
+        torch.cuda.set_sync_debug_mode("error" if len(calls) > 1 else "default")
         try:
             return accumulate(*arguments)
         finally:
             torch.cuda.set_sync_debug_mode("default")
 
-    monkeypatch.setattr(Updater, "accumulate", forbidding_waits)
-    onmt.train(tiny_config(tmp_path, ARCHITECTURES[architecture], losses=EVERY_LOSS, **GRAPHS))
-    assert len(calls) > 8
+    losses = {name: options for name, options in EVERY_LOSS.items() if name != "minimum_risk"}  # it reads its samples
+    monkeypatch.setattr(Updater, "_backward", forbidding_waits)
+    onmt.train(tiny_config(tmp_path, ARCHITECTURES[architecture], losses=losses, share_vocab=True, **GRAPHS))
+    assert len(calls) == 6
 
 
 @each_architecture
@@ -109,6 +115,7 @@ def test_half_precision_trains_validates_and_resumes(tmp_path, architecture, dty
         "model_dtype": dtype,
         "cuda_graphs": graphs,
         "losses": EVERY_LOSS,
+        "share_vocab": True,
         "optim": "muon",
         "average_decay": 0.1,
     }

@@ -20,7 +20,7 @@ class ObjectiveOptions(Options):
         0, "Log each loss's guiding pressure every this many steps. Default: 50 if a loss has `pressure`.", ge=0
     )
     loss_chunk_size: int | None = option(
-        None, "Target tokens whose logits are held at once. Default: 384 on a CPU, 4,096 on a GPU.", ge=1
+        None, "Target tokens whose logits are held at once. Default: 384 on a CPU; on a GPU, 200 million logits.", ge=1
     )
 
 

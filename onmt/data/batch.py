@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, cast
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor
 from onmt.data.vocab import Vocabs
 
 Ids = Sequence[int] | np.ndarray
+Pair = tuple[Ids, Ids]  # a source's and a target's words, without start or end symbols
 
 
 class Origin(Protocol):
@@ -26,11 +27,11 @@ class Origin(Protocol):
 
 
 class Example(tuple[Ids, Ids]):
-    """A source's and a target's ids, without start or end symbols."""
+    """A pair that knows its origin."""
 
-    origin: Origin | None  # a pair that a loss or a search made has none
+    origin: Origin
 
-    def __new__(cls, source: Ids, target: Ids, origin: Origin | None = None) -> Self:
+    def __new__(cls, source: Ids, target: Ids, origin: Origin) -> Self:
         example = super().__new__(cls, (source, target))
         example.origin = origin
         return example
@@ -55,6 +56,8 @@ class _Scatter(torch.autograd.Function):
 
 
 class _Gather(torch.autograd.Function):
+    """Rows from distinct places."""
+
     @staticmethod
     def forward(ctx: Any, rows: Tensor, places: Tensor) -> Tensor:
         ctx.places, ctx.size = places, len(rows)
@@ -135,23 +138,39 @@ class Layout:
 
 @dataclasses.dataclass(frozen=True)
 class Packed:
+    """One side of a batch: its sentences' ids end to end."""
+
     ids: Tensor  # [N]
     layout: Layout
+    is_kept: Tensor | None = None  # [N]: where it is false, the token's embedding is zeroed
 
     @classmethod
     def of(cls, sentences: Sequence[Ids], device: torch.device, before: Ids = (), after: Ids = ()) -> Self:
-        parts = [part for sentence in sentences for part in (before, sentence, after) if len(part)]
-        lengths = [len(before) + len(sentence) + len(after) for sentence in sentences]
-        ids = np.concatenate(parts, dtype=np.int64) if parts else np.zeros(0, np.int64)
-        return cls(to_device(ids, device), Layout(lengths, device))
+        layout = Layout([len(before) + len(sentence) + len(after) for sentence in sentences], device)
+        ids = np.full(layout.tokens, -1)
+        ids[layout.offsets[:-1, None] + np.arange(len(before))] = before
+        ids[layout.offsets[1:, None] + np.arange(-len(after), 0)] = after
+        ids[ids < 0] = np.concatenate(sentences)
+        return cls(to_device(ids, device), layout)
+
+    def cut(self, rate: float, spared: Tensor | None = None) -> Self:
+        """With whole tokens' embeddings zeroed at random, except where `spared` [N] is true."""
+        is_kept = torch.rand(len(self.ids), device=self.ids.device) >= rate
+        return dataclasses.replace(self, is_kept=is_kept if spared is None else is_kept | spared)
 
 
 @dataclasses.dataclass(frozen=True)
 class Batch:
+    """Pairs as a model reads them under teacher forcing."""
+
     source: Packed
     target: Packed  # the decoder's input: the start symbol, then the words
     labels: Tensor  # [N], what it should predict there: the words, then the end symbol
-    examples: Sequence[Example]
+    examples: Sequence[Pair]
+
+    @property
+    def origins(self) -> list[Origin]:
+        return [cast(Example, example).origin for example in self.examples]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -167,7 +186,7 @@ class Collator:
         vocab = self.vocabs.src
         return Packed.of(sentences, self.device, [vocab.bos] * self.src_bos, [vocab.eos] * self.src_eos)
 
-    def batch(self, examples: Sequence[Example]) -> Batch:
+    def batch(self, examples: Sequence[Pair]) -> Batch:
         sources, targets = zip(*examples, strict=True)
         return Batch(
             source=self.source(sources),

@@ -1,16 +1,19 @@
 """Batches padded to a few fixed shapes, which a CUDA graph needs."""
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from onmt.data.batch import Batch, Layout, Packed, to_device
+from onmt.data.batch import Layout, Packed, to_device
 
 
 class EqualGroups(NamedTuple):
+    """Packed rows that form sequences of one length."""
+
     groups: int
 
     def pad_heads(self, packed: Tensor, heads: int) -> Tensor:
@@ -49,43 +52,47 @@ def _rounded_up(size: int) -> int:
 
 
 class Shape(NamedTuple):
+    """The size of the grids of a source and, if there is one, its target."""
+
     sentences: int
-    source: int
-    target: int
+    lengths: tuple[int, ...]
 
     @classmethod
-    def around(cls, batch: Batch) -> Self:
-        source, target = batch.source.layout, batch.target.layout
-        return cls(*map(_rounded_up, (source.sentences, source.longest, target.longest)))
+    def around(cls, sides: Sequence[Packed]) -> Self:
+        return cls(_rounded_up(sides[0].layout.sentences), tuple(_rounded_up(side.layout.longest) for side in sides))
 
     @property
     def tokens(self) -> list[int]:
-        return [self.sentences * self.source, self.sentences * self.target]
+        return [self.sentences * length for length in self.lengths]
 
 
 class Padded:
     """Holds one batch after another at the same addresses: the source's grid, then the target's."""
 
-    def __init__(self, shape: Shape, device: torch.device) -> None:
+    def __init__(self, shape: Shape, device: torch.device, is_cut: bool = False) -> None:
         self.shape, self.device = shape, device
         self.ids = torch.zeros(sum(shape.tokens), dtype=torch.long, device=device)
+        self.is_kept = torch.ones_like(self.ids, dtype=torch.bool) if is_cut else None
         # A spare sentence has one word, since attention over none is not finite.
-        self.word_counts = torch.ones(2, shape.sentences, dtype=torch.long, device=device)
+        self.word_counts = torch.ones(len(shape.lengths), shape.sentences, dtype=torch.long, device=device)
 
-    def fill(self, batch: Batch) -> tuple[Tensor, ...]:
-        """Gives the places of the batch's source tokens, and those of its target tokens."""
-        counts, places = np.ones((2, self.shape.sentences), np.int64), []
-        sides = zip((batch.source.layout, batch.target.layout), self.shape[1:], (0, self.shape.tokens[0]), strict=True)
-        for side, (layout, longest, first) in enumerate(sides):
-            counts[side, : layout.sentences] = layout.host_lengths
-            places.append(first + layout.host_sentence * longest + layout.host_position)
-        on_device = to_device(np.concatenate(places), self.device)
+    def fill(self, sides: Sequence[Packed]) -> Tensor:
+        """Gives the place of each of the sides' tokens."""
+        counts, by_side = np.ones(self.word_counts.shape, np.int64), []
+        for number, (side, longest) in enumerate(zip(sides, self.shape.lengths, strict=True)):
+            layout = side.layout
+            counts[number, : layout.sentences] = layout.host_lengths
+            by_side.append(sum(self.shape.tokens[:number]) + layout.host_sentence * longest + layout.host_position)
+        places = to_device(np.concatenate(by_side), self.device)
         self.word_counts.copy_(to_device(counts, self.device))
-        self.ids.zero_().index_copy_(0, on_device, torch.cat([batch.source.ids, batch.target.ids]))
-        return on_device.split([len(each) for each in places])
+        self.ids.zero_().index_copy_(0, places, torch.cat([side.ids for side in sides]))
+        if self.is_kept is not None:
+            kept = [side.ids >= 0 if side.is_kept is None else side.is_kept for side in sides]
+            self.is_kept.index_copy_(0, places, torch.cat(kept))
+        return places
 
-    def batch(self) -> Batch:
-        """For the model alone: it has no labels."""
-        parts = zip(self.ids.split(self.shape.tokens), self.word_counts, self.shape[1:], strict=True)
-        source, target = (Packed(ids, Grid(counts, longest)) for ids, counts, longest in parts)
-        return Batch(source, target, labels=self.ids[:0], examples=())
+    def sides(self) -> list[Packed]:
+        tokens = self.shape.tokens
+        kept = [None] * len(tokens) if self.is_kept is None else self.is_kept.split(tokens)
+        grids = map(Grid, self.word_counts, self.shape.lengths, strict=True)
+        return list(map(Packed, self.ids.split(tokens), grids, kept, strict=True))

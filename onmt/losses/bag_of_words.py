@@ -8,16 +8,16 @@ from onmt.losses import Chunk, ForwardPass, Loss, LossOptions, PerChunk, registe
 
 @register_loss("bag_of_words")
 class BagOfWords(Loss):
+    """Asks a sentence's summed logits which words its reference has, and which it lacks."""
+
     class Options(LossOptions):
-        """−Σ log sigmoid(the sentence's summed logits), over the reference's distinct words."""
+        """Binary cross entropy between a sentence's summed logits and the set of its reference's tokens."""
 
     def forward(self, run: ForwardPass) -> PerChunk:
-        end = run.model.vocabs.tgt.eos
+        return PerChunk(_term)
 
-        def term(chunk: Chunk) -> Tensor:
-            scores = chunk.layout.sum(chunk.logits)  # [sentences, vocabulary]
-            in_bag = torch.zeros_like(scores, dtype=torch.bool)
-            in_bag[chunk.layout.sentence, chunk.labels] = chunk.labels != end
-            return -(nn.functional.logsigmoid(scores) * in_bag).sum()
 
-        return PerChunk(term)
+def _term(chunk: Chunk) -> Tensor:
+    scores = chunk.layout.sum(chunk.logits)  # [sentences, vocabulary]
+    in_bag = torch.zeros_like(scores).index_put_((chunk.layout.sentence, chunk.labels), scores.new_ones(()))
+    return nn.functional.binary_cross_entropy_with_logits(scores, in_bag, reduction="sum")

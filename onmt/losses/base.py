@@ -1,7 +1,7 @@
 """What a loss is, and what it can reach."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import pydantic
@@ -9,11 +9,11 @@ from torch import Tensor, nn
 
 from onmt.config.base import Options, option
 from onmt.config.train_config import TrainConfig
-from onmt.data.batch import Batch
+from onmt.data.batch import Ids
 from onmt.data.prepare import TrainingData
 from onmt.data.vocab import Vocabs
-from onmt.model_builder import HeadSizes
-from onmt.models.passes import Pass, Passes
+from onmt.losses.forward_pass import ForwardPass
+from onmt.models.interfaces import EncoderDecoder, Sizes
 
 
 class LossOptions(Options):
@@ -37,39 +37,12 @@ class LossOptions(Options):
 class LossSetup:
     """What a loss can see when it is built."""
 
-    sizes: HeadSizes
+    sizes: Sizes
     vocabs: Vocabs
     config: TrainConfig
     data: TrainingData
-
-
-class ForwardPass:
-    """One pass of the model over a batch, under teacher forcing. States are packed, and in full precision."""
-
-    def __init__(self, passes: Passes, batch: Batch, cutoff: float = 0, first: ForwardPass | None = None) -> None:
-        self._passes, self.model, self.batch = passes, passes.model, batch
-        self.source, self.target = batch.source.layout, batch.target.layout
-        self._all: list[Pass] = first._all if first else []
-        self._all.append(passes(batch, cutoff, len(self._all)))
-        self.encoder_states, self.decoder_states = self._all[-1].states  # [source tokens, H], [target tokens, H]
-
-    @property
-    def target_table(self) -> Tensor:
-        """[vocabulary, its own width], before any projection, and without a gradient."""
-        return self.model.decoder.embeddings.table.detach()
-
-    def target_vector_sums(self) -> Tensor:
-        """[B, the table's width]: the sum of the rows of each target's words, without start or end symbols."""
-        return self.target.sum(self.target_table[self.batch.target.ids] * (self.target.position > 0)[:, None])
-
-    def again(self, cutoff: float = 0) -> ForwardPass:
-        """Another pass with other dropout, and with whole token embeddings zeroed at the rate `cutoff`."""
-        return ForwardPass(self._passes, self.batch, cutoff, self)
-
-    def finish(self) -> None:
-        """Carries the states' gradients on to the weights, for this pass and all that `again` made."""
-        while self._all:
-            self._all.pop().backward()
+    load_model: Callable[[str], EncoderDecoder]  # a checkpoint's, frozen
+    decode: Callable[[Sequence[Ids]], list[str]]  # from targets' ids to their texts
 
 
 class PerChunk:
@@ -83,14 +56,48 @@ class PerChunk:
 
 
 class Loss(nn.Module):
-    """Its parameters are trained and saved with the model, and translation never loads them."""
+    """A term of the objective. Its parameters are trained and saved with the model, but for those of frozen parts."""
 
     Options: Any = LossOptions
 
     def __init__(self, options: Any, setup: LossSetup) -> None:
         super().__init__()
         self.options = options
+        self.frozen_parts: list[str] = []
 
     def forward(self, run: ForwardPass) -> Tensor | PerChunk:
         """The sum over the batch's sentences, unweighted."""
         raise NotImplementedError
+
+    def settle_frozen_parts(self) -> None:
+        """A part that was built in eval mode, or with no trainable weight, is from here on both, and never saved."""
+        for name, part in self.named_modules():
+            weights = list(part.parameters())
+            is_frozen = not part.training or (weights and not any(weight.requires_grad for weight in weights))
+            if name and is_frozen and not self._is_in_frozen_part(name):
+                self.frozen_parts.append(name)
+                part.eval().requires_grad_(False)
+
+    def _is_in_frozen_part(self, name: str) -> bool:
+        return any(name.startswith(f"{part}.") for part in self.frozen_parts)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for name in self.frozen_parts:
+            self.get_submodule(name).eval()
+        return self
+
+    def trained_state(self) -> dict[str, Tensor]:
+        return {name: value for name, value in self.state_dict().items() if not self._is_in_frozen_part(name)}
+
+    def load_trained_state(self, saved: Mapping[str, Tensor], prefix: str) -> bool:
+        """From the entries under `prefix`. Gives whether they fit; if not, nothing changes."""
+        own = {name.removeprefix(prefix): value for name, value in saved.items() if name.startswith(prefix)}
+        own = {name: value for name, value in own.items() if not self._is_in_frozen_part(name)}
+        if fits := _shapes(own) == _shapes(self.trained_state()):
+            self.load_state_dict(own, strict=False)
+        return fits
+
+
+def _shapes(state: Mapping[str, Tensor]) -> dict[str, tuple[int, ...]]:
+    return {name: value.shape for name, value in state.items()}

@@ -11,6 +11,8 @@ from onmt.losses import Chunk, ForwardPass, Loss, LossOptions, LossSetup, PerChu
 
 @register_loss("cross_entropy")
 class CrossEntropy(Loss):
+    """The term that every run has."""
+
     class Options(LossOptions):
         """The token loss."""
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+import logging
 import pkgutil
 import re
 import sys
@@ -14,6 +15,8 @@ from onmt.errors import ConfigError, UserError, suggestion
 from onmt.files import derive_seed, open_bytes
 from onmt.losses.base import Loss, LossOptions, LossSetup
 from onmt.runtime import random_stream
+
+logger = logging.getLogger(__name__)
 
 CROSS_ENTROPY = "cross_entropy"
 
@@ -80,4 +83,7 @@ def build_losses(setup: LossSetup, seed: int) -> dict[str, Loss]:
     for name, options in loss_options(setup.config.objective).items():
         with random_stream(derive_seed(seed, "head", name)):
             losses[name] = _losses[name](options, setup)
+        losses[name].settle_frozen_parts()
+        if frozen := losses[name].frozen_parts:
+            logger.info("Frozen in the loss %s, so neither trained nor saved: %s.", name, ", ".join(frozen))
     return losses

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from torch import Tensor, nn
 from onmt.config.embeddings import EmbeddingOptions
 from onmt.embeddings.tables import load_tables
 from onmt.losses import Chunk, ForwardPass, Loss, LossOptions, LossSetup, PerChunk, option, register_loss
+from onmt.paths import is_file
 
 _DISTANCES = {
     "squared_euclidean": lambda x, y: (x - y).square().sum(1),
@@ -24,6 +24,8 @@ _DISTANCES = {
 
 @register_loss("semantic_regression")
 class SemanticRegression(Loss):
+    """Compares a translation with its reference as a whole, whatever the order of the words."""
+
     class Options(LossOptions):
         """The distance between a sentence's pooled predictions and its pooled references."""
 
@@ -83,6 +85,6 @@ def _named_table(name: str, setup: LossSetup) -> Tensor:
     if name.endswith(".pt"):
         values = {"pre_word_vecs_dec": name}
     else:
-        values = {"tgt_embeddings": name, "tgt_embeddings_type": "word2vec" if Path(name).is_file() else "bert"}
+        values = {"tgt_embeddings": name, "tgt_embeddings_type": "word2vec" if is_file(name) else "bert"}
     config = dataclasses.replace(setup.config, embeddings=EmbeddingOptions.parse(values))
     return load_tables(config, setup.vocabs, setup.data, setup.config.run.seed)["tgt"]

@@ -18,6 +18,8 @@ class Arrangement(Protocol):
 
 
 class Memory(NamedTuple):
+    """What queries attend to."""
+
     keys: Tensor  # [B, heads, S, H / heads]
     values: Tensor
     bias: Tensor | None = None  # [B, 1, 1, S], -inf at padding
@@ -28,16 +30,19 @@ class Memory(NamedTuple):
 
 
 class MultiHeadAttention(nn.Module):
+    """Takes its keys and values as a `Memory`, so that decoding can keep them."""
+
     def __init__(self, options: ModelOptions, attends_to_itself: bool) -> None:
         super().__init__()
         self.options, self.heads = options, options.heads
         self.linear_keys, self.linear_values, self.linear_query, self.final_linear = (
             Linear(options.width, options.width, bias=options.add_qkvbias) for _ in range(4)
         )
-        self.reach = options.max_relative_positions if attends_to_itself else 0
-        if self.reach > 0:
-            self.relative_positions_embeddings = nn.Embedding(2 * self.reach + 1, options.width // self.heads)
-        self.dropout = Dropout("attention_dropout")
+        self.is_rotary = attends_to_itself and options.max_relative_positions == -1
+        self.max_distance = max(options.max_relative_positions, 0) if attends_to_itself else 0  # of relative positions
+        if self.max_distance:
+            self.relative_positions_embeddings = nn.Embedding(2 * self.max_distance + 1, options.width // self.heads)
+        self.dropout = Dropout(is_on_attention=True)
 
     def memory(self, x: Tensor, rows: Arrangement, bias: Tensor | None = None, start: int = 0) -> Memory:
         """`start` is the position of the first of `x`, and `bias` is [B, S]."""
@@ -58,7 +63,7 @@ class MultiHeadAttention(nn.Module):
         queries = self._rotate(rows.pad_heads(self.linear_query(x), self.heads), start)
         rate, weights = self.dropout.active_rate, None
         # The fused kernels know no relative positions, and the CPU's has no dropout.
-        if with_weights or self.reach > 0 or (x.is_cpu and torch.is_grad_enabled()):
+        if with_weights or self.max_distance or (x.is_cpu and torch.is_grad_enabled()):
             context, weights = self._attend(queries, memory, causal, start)
         else:
             context = nn.functional.scaled_dot_product_attention(queries, *memory, rate, causal)
@@ -66,25 +71,25 @@ class MultiHeadAttention(nn.Module):
         return output, weights[:, 0] if with_weights and weights is not None else None
 
     def _attend(self, queries: Tensor, memory: Memory, causal: bool, start: int) -> tuple[Tensor, Tensor]:
+        queries = queries * queries.size(3) ** -0.5  # before the product, which could overflow in fp16
         scores = queries @ memory.keys.transpose(2, 3)  # [B, heads, T, S]
         length, width = scores.shape[2:]
-        if self.reach > 0:
+        if self.max_distance:
             table = self.relative_positions_embeddings.weight
             key_at = torch.arange(width, device=scores.device)
             distances = key_at - torch.arange(start, start + length, device=scores.device)[:, None]
-            table_rows = (distances.clamp(-self.reach, self.reach) + self.reach).expand_as(scores)
+            table_rows = (distances.clamp(-self.max_distance, self.max_distance) + self.max_distance).expand_as(scores)
             scores = scores + (queries @ table.t()).gather(3, table_rows)
         bias = scores.new_full((length, width), -torch.inf).triu(1) if causal else memory.bias
-        scale = queries.size(3) ** -0.5
-        weights = (scores * scale if bias is None else torch.add(bias, scores, alpha=scale)).softmax(3)
+        weights = (scores if bias is None else scores + bias).softmax(3)
         kept = self.dropout(weights)
         context = kept @ memory.values
-        if self.reach > 0:
+        if self.max_distance:
             context = context + kept.new_zeros(*kept.shape[:3], len(table)).scatter_add(3, table_rows, kept) @ table
         return context, weights
 
     def _rotate(self, x: Tensor, start: int) -> Tensor:
-        if self.reach != -1:
+        if not self.is_rotary:
             return x
         options = self.options
         size = options.rotary_dim or x.size(3)

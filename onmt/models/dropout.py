@@ -39,11 +39,11 @@ class _ReluDropout(torch.autograd.Function):
 
 
 class Dropout(nn.Module):
-    """The trainer sets `rate` from the schedule of the option named `option`."""
+    """Dropout whose `rate` the model sets from the schedule."""
 
-    def __init__(self, option: str = "dropout") -> None:
+    def __init__(self, is_on_attention: bool = False) -> None:
         super().__init__()
-        self.option, self.rate = option, 0.0
+        self.is_on_attention, self.rate = is_on_attention, 0.0
 
     @property
     def active_rate(self) -> float:

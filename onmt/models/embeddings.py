@@ -1,7 +1,7 @@
 """The first layer: a table, an optional projection, and positions."""
 
 import math
-from typing import Protocol, cast
+from typing import Any, Protocol, cast
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,8 @@ POSITIONS = 5000  # the size of OpenNMT-py's buffer
 
 
 class Sinusoids(nn.Module):
+    """The waves that mark positions."""
+
     pe: Tensor  # [POSITIONS, 1, width]
 
     def __init__(self, width: int, kind: str) -> None:
@@ -34,6 +36,8 @@ class Lookup(Protocol):
 
 
 class Embeddings(nn.Module):
+    """From one side's tokens to the first layer's input."""
+
     def __init__(self, options: ModelOptions, width: int, rows: nn.Embedding | Lookup) -> None:
         super().__init__()
         self.make_embedding = nn.ModuleDict()
@@ -51,13 +55,12 @@ class Embeddings(nn.Module):
 
     @property
     def table(self) -> nn.Parameter:  # [vocabulary, its own width]
-        return next(self.make_embedding.parameters())
+        return cast(Any, self.make_embedding["emb_luts"])[0].weight
 
-    def forward(self, tokens: Packed, cutoff: float = 0) -> Tensor:
-        """[N, width]. `cutoff` is the rate at which whole tokens are zeroed."""
+    def forward(self, tokens: Packed) -> Tensor:  # [N, width]
         rows = self.contextual(tokens) if self.contextual else nn.functional.embedding(tokens.ids, self.table)
-        if cutoff:
-            rows = rows * (torch.rand(len(rows), 1, device=rows.device) >= cutoff)
+        if tokens.is_kept is not None:
+            rows = rows * tokens.is_kept[:, None]
         return self._finish(rows, tokens.layout.position)
 
     def step(self, ids: Tensor, position: int) -> Tensor:

@@ -46,11 +46,11 @@ def once_for_each(product: Product, x: Tensor, keys: Tensor | None) -> Tensor:
 
 
 class Linear(nn.Linear):
-    """After `fix`, the weights must not change, and products without gradients are faster."""
+    """After `prepack_weights`, the weights must not change, and products without gradients are faster."""
 
     _product: Product | None = None
 
-    def fix(self) -> None:
+    def prepack_weights(self) -> None:
         self._product = prepared(self.weight, self.bias)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -85,6 +85,8 @@ def stepwise(weight: Tensor, bias: Tensor | None = None) -> Product:
 
 
 class _Step(torch.autograd.Function):
+    """One step's product, which leaves its weight's gradient to `_CollectSteps`."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor, _collector: Tensor, forward: Product, backward: Product, records: list) -> Tensor:
         ctx.save_for_backward(x)

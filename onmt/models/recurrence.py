@@ -14,6 +14,8 @@ CellState = tuple[Tensor, ...]  # (h, c) or (h,), each [rows, width]
 
 
 class CellWeights(NamedTuple):
+    """One layer's weights in one direction, under PyTorch's names."""
+
     weight_ih: Tensor
     weight_hh: Tensor
     bias_ih: Tensor

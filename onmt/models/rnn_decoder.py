@@ -16,6 +16,8 @@ from onmt.runtime import product_dtype
 
 
 class GlobalAttention(nn.Module):
+    """One attention over the encoder's states, on top of the recurrent layers."""
+
     def __init__(self, options: ModelOptions) -> None:
         super().__init__()
         self.kind, width = options.global_attention, options.width
@@ -66,6 +68,8 @@ class _Products:
 
 
 class RnnDecoder(nn.Module):
+    """Recurrent layers that start from the encoder's final state."""
+
     def __init__(self, options: ModelOptions, embeddings: Embeddings) -> None:
         super().__init__()
         self.options, self.embeddings = options, embeddings
@@ -78,20 +82,20 @@ class RnnDecoder(nn.Module):
             self.rnn = getattr(nn, options.rnn_type)(embeddings.width, width, layers)
         self.attn = None if options.global_attention == "none" else GlobalAttention(options)
         self.dropout = Dropout()
-        self._fixed: _Products | None = None
+        self._prepacked: _Products | None = None
 
     def weights(self, layer: int) -> CellWeights:
         if self.options.input_feed:
             return CellWeights.of(self.rnn.get_submodule(f"layers.{layer}"))
         return CellWeights.of(self.rnn, f"_l{layer}")
 
-    def fix(self) -> None:
+    def prepack_weights(self) -> None:
         """From here on the weights must not change, and search starts sooner."""
-        self._fixed = self.products()
+        self._prepacked = self.products()
 
     def products(self) -> _Products:
-        if self._fixed and not torch.is_grad_enabled():
-            return self._fixed
+        if self._prepacked and not torch.is_grad_enabled():
+            return self._prepacked
         first, *others = layers = [self.weights(layer) for layer in range(self.options.dec_layers)]
         fed = stepwise(first.weight_ih[:, self.embeddings.width :]) if self.options.input_feed else _unchanged
         products = _Products(
@@ -109,12 +113,12 @@ class RnnDecoder(nn.Module):
         first = self.weights(0)
         return nn.functional.linear(embedded, first.weight_ih[:, : self.embeddings.width], first.bias_ih)
 
-    def forward(self, target: Packed, encoded: Encoded, cutoff: float = 0) -> Tensor:
+    def forward(self, target: Packed, encoded: Encoded) -> Tensor:
         order, state = TimeOrder(target.layout), self.start(encoded)
         state.memory = [take_rows(part, order.longest_first) for part in state.memory]
         state.select(order.longest_first, None)
         outputs = []
-        for from_words in self.from_words(order.by_step(self.embeddings(target, cutoff))).split(order.sizes):
+        for from_words in self.from_words(order.by_step(self.embeddings(target))).split(order.sizes):
             if len(from_words) < len(state.output):
                 running = slice(len(from_words))
                 state.select(running, running)
@@ -126,6 +130,8 @@ class RnnDecoder(nn.Module):
 
 
 class RnnState:
+    """An RNN's decoding in progress, in training as in search."""
+
     def __init__(self, decoder: RnnDecoder, encoded: Encoded) -> None:
         self.decoder, self.products, self.position = decoder, decoder.products(), 0
         self.layers = list(zip(*(part.unbind() for part in encoded.final), strict=True))

@@ -37,6 +37,8 @@ class BlendedBatchNorm(nn.BatchNorm1d):
 
 
 class RnnEncoder(nn.Module):
+    """LSTM or GRU layers, in one direction or both."""
+
     def __init__(self, options: ModelOptions, embeddings: Embeddings) -> None:
         super().__init__()
         self.options, self.embeddings = options, embeddings
@@ -57,8 +59,8 @@ class RnnEncoder(nn.Module):
         )
         self.dropout = Dropout()
 
-    def forward(self, source: Packed, cutoff: float = 0) -> Encoded:
-        embedded = self.embeddings(source, cutoff)
+    def forward(self, source: Packed) -> Encoded:
+        embedded = self.embeddings(source)
         is_plain = not (self.options.chain_directions or self.to_second_layer or isinstance(source.layout, Grid))
         run = self.run_fused if embedded.is_cuda and is_plain else self.run_stepwise
         states, final = run(embedded, source.layout)

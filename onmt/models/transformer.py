@@ -45,6 +45,8 @@ class _Residual(nn.Module):
 
 
 class FeedForward(_Residual):
+    """The sublayer that works on each token alone."""
+
     def __init__(self, options: ModelOptions) -> None:
         super().__init__(options)
         self.activation = options.pos_ffn_activation_fn
@@ -65,6 +67,8 @@ class FeedForward(_Residual):
 
 
 class EncoderLayer(_Residual):
+    """Self-attention, then the feed-forward sublayer."""
+
     def __init__(self, options: ModelOptions) -> None:
         super().__init__(options)
         self.self_attn = MultiHeadAttention(options, attends_to_itself=True)
@@ -78,20 +82,24 @@ class EncoderLayer(_Residual):
 
 
 class TransformerEncoder(nn.Module):
+    """The source's embeddings and layers."""
+
     def __init__(self, options: ModelOptions, embeddings: Embeddings) -> None:
         super().__init__()
         self.embeddings = embeddings
         self.transformer = nn.ModuleList(EncoderLayer(options) for _ in range(options.enc_layers))
         self.layer_norm = _final_norm(options)
 
-    def forward(self, source: Packed, cutoff: float = 0) -> Encoded:
-        x = self.embeddings(source, cutoff)
+    def forward(self, source: Packed) -> Encoded:
+        x = self.embeddings(source)
         for layer in self.transformer:
             x = layer(x, source.layout)
         return Encoded(self.layer_norm(x), source.layout)
 
 
 class DecoderLayer(_Residual):
+    """Attention to the past and to the source, then the feed-forward sublayer."""
+
     def __init__(self, options: ModelOptions) -> None:
         super().__init__(options)
         self.self_attn = MultiHeadAttention(options, attends_to_itself=True)
@@ -121,6 +129,8 @@ class DecoderLayer(_Residual):
 
 
 class TransformerDecoder(nn.Module):
+    """The target's embeddings and layers."""
+
     def __init__(self, options: ModelOptions, embeddings: Embeddings) -> None:
         super().__init__()
         self.embeddings = embeddings
@@ -131,8 +141,8 @@ class TransformerDecoder(nn.Module):
     def layers(self) -> list[DecoderLayer]:
         return cast(list[DecoderLayer], list(self.transformer_layers))
 
-    def forward(self, target: Packed, encoded: Encoded, cutoff: float = 0) -> Tensor:
-        x = self.embeddings(target, cutoff)
+    def forward(self, target: Packed, encoded: Encoded) -> Tensor:
+        x = self.embeddings(target)
         for layer in self.layers:
             x, _ = layer.attend_to_past(x, target.layout)
             x, _ = layer.attend_to_source(x, target.layout, layer.source_memory(encoded))
@@ -144,7 +154,7 @@ class TransformerDecoder(nn.Module):
 
 
 class TransformerState:
-    """A sentence's rows share one copy of its source."""
+    """A Transformer's decoding in progress. A sentence's rows share one copy of its source."""
 
     def __init__(self, decoder: TransformerDecoder, encoded: Encoded) -> None:
         self.decoder, self.position = decoder, 0

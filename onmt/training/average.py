@@ -10,6 +10,8 @@ from onmt.config.training import OptimizerOptions
 
 
 class MovingAverage:
+    """The averages of the trainable weights."""
+
     def __init__(self, model: nn.Module, options: OptimizerOptions) -> None:
         self.options = options
         self.weights = {n: p.detach() for n, p in model.named_parameters() if p.requires_grad and options.average_decay}

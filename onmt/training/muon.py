@@ -30,6 +30,8 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
+    """Takes all the matrices of one shape at once."""
+
     def __init__(self, matrices: Iterable[Tensor], momentum: float, weight_decay: float) -> None:
         super().__init__(matrices, {"lr": 0.0, "momentum": momentum, "weight_decay": weight_decay})
 

@@ -41,8 +41,11 @@ def _elementwise(parameters: list[nn.Parameter], options: OptimizerOptions) -> t
 
 
 class Optimizer:
+    """One of PyTorch's optimisers, with Muon beside it on request."""
+
     def __init__(self, model: nn.Module, heads: nn.Module, options: OptimizerOptions) -> None:
         named = [*model.named_parameters(), *heads.named_parameters(HEAD_PREFIX.rstrip("."))]
+        self.max_grad_norm = options.max_grad_norm
         self.parameters = {name: parameter for name, parameter in named if parameter.requires_grad}
         matrices = [n for n, p in self.parameters.items() if options.optim == "muon" and _is_hidden_matrix(n, p)]
         others = [name for name in self.parameters if name not in matrices]
@@ -50,6 +53,10 @@ class Optimizer:
         if matrices:
             muon = Muon([self.parameters[name] for name in matrices], options.muon_momentum, options.weight_decay)
             self.parts.append((matrices, muon))
+
+    @property
+    def param_groups(self) -> list[dict[str, Any]]:  # for `GradScaler`
+        return [group for _, part in self.parts for group in part.param_groups]
 
     def step(self, learning_rate: float) -> None:
         for _, part in self.parts:

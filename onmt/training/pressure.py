@@ -1,61 +1,26 @@
 """The losses' weights, and the guiding pressure (Jung §3.3) that can set them."""
 
-import contextlib
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import cast
+from collections.abc import Mapping, Sequence
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from onmt.data.batch import Example
-from onmt.errors import UserError
-from onmt.losses import Loss, LossOptions
+from onmt.data.batch import Pair
+from onmt.losses import LossOptions
 from onmt.losses.registry import CROSS_ENTROPY
-from onmt.training.update import Updater
+from onmt.training.distributed import Ranks
+from onmt.training.probe import Probe
 
 _DEFAULT_INTERVAL = 50
 _SMOOTHING = 0.5  # the share of a new measurement
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-4, 1e4
-_PROBE_SENTENCES = 8
-
-
-@contextlib.contextmanager
-def _leaving_no_trace(updater: Updater) -> Iterator[None]:
-    """Extra passes must not move running statistics, or leave gradients."""
-    buffers = [*updater.compute.model.buffers(), *updater.compute.losses.buffers()]
-    before = [buffer.clone() for buffer in buffers]
-    yield
-    updater.optimizer.zero_grad()
-    for buffer, value in zip(buffers, before, strict=True):
-        buffer.copy_(value)
-
-
-def _gradients(updater: Updater, name: str, examples: Sequence[Example], seed: int, of: nn.Module) -> list[Tensor]:
-    updater.accumulate([examples], {name: 1.0}, sum(len(target) + 1 for _, target in examples), seed)
-    return [torch.zeros_like(p) if p.grad is None else p.grad.clone() for p in of.parameters() if p.requires_grad]
-
-
-def refuse_losses_without_gradient(updater: Updater, examples: Sequence[Example]) -> None:
-    model, losses = updater.compute.model, updater.compute.losses
-    with _leaving_no_trace(updater):
-        for name, loss in losses.items():
-            if name == CROSS_ENTROPY or not cast(Loss, loss).options.weight:
-                continue
-            for tried in (examples[:_PROBE_SENTENCES], examples):
-                # A head that starts at zero passes nothing back at first, but it learns.
-                gradients = _gradients(updater, name, tried, 0, nn.ModuleList([model, loss]))
-                if any(p.grad is not None for p in model.parameters()) and any(each.any() for each in gradients):
-                    break
-            else:
-                raise UserError(
-                    f"The loss '{name}' gives the model no gradient, so it cannot change training. "
-                    "Is it computed after argmax or detach, on frozen weights alone, or from passes without dropout? "
-                    f"`-losses.{name} null` removes it."
-                )
 
 
 class LossWeights:
+    """Each loss's weight at each step."""
+
     def __init__(self, options: Mapping[str, LossOptions], pressure_every: int) -> None:
         self.options = options
         adapting = any(each.pressure for each in options.values())
@@ -83,22 +48,18 @@ class LossWeights:
         names, unset = self._guiding(step)
         return bool(self.interval and names and self.at(step)[CROSS_ENTROPY] and (unset or step % self.interval == 0))
 
-    def measure(self, updater: Updater, examples: Sequence[Example], step: int, seed: int) -> dict[str, float]:
+    def measure(self, probe: Probe, ranks: Ranks, pairs: Sequence[Pair], step: int, seed: int) -> dict[str, float]:
         """Each term's pressure at the weights in force, and its cosine with cross entropy."""
-        weights, (names, unset) = self.at(step), self._guiding(step)
-        encoder, measured = updater.compute.model.encoder, []
-        with _leaving_no_trace(updater):
-            reference = _gradients(updater, CROSS_ENTROPY, examples, seed, encoder)
-            reference_norm = nn.utils.get_total_norm(reference)
-            for name in names:
-                gradients = _gradients(updater, name, examples, seed, encoder)
-                norm = nn.utils.get_total_norm(gradients)
-                product = sum((one * other).sum() for one, other in zip(gradients, reference, strict=True))
-                measured.append(torch.stack([norm / reference_norm, product / (norm * reference_norm + 1e-30)]))
-        updater.ranks.add_up(measured)
+        weights, (names, unset), measured = self.at(step), self._guiding(step), []
+        reference = probe.encoder_gradients(CROSS_ENTROPY, pairs, step, seed)
+        reference_norm = nn.utils.get_total_norm(reference)
+        for name in names:
+            gradients = probe.encoder_gradients(name, pairs, step, seed)
+            norm = nn.utils.get_total_norm(gradients)
+            product = sum((one * other).sum() for one, other in zip(gradients, reference, strict=True))
+            measured.append(torch.stack([norm / reference_norm, product / (norm * reference_norm + 1e-30)]).tolist())
         report: dict[str, float] = {}
-        for name, pair in zip(names, measured, strict=True):
-            ratio, cosine = (pair / updater.ranks.size).tolist()
+        for name, (ratio, cosine) in zip(names, np.mean(ranks.gather(measured), 0).tolist(), strict=True):
             if self.options[name].pressure and 0 < ratio < math.inf:
                 self.ratios[name] = ratio**_SMOOTHING * self.ratios.get(name, ratio) ** (1 - _SMOOTHING)
             weight = self.at(step)[name] if name in unset else weights[name]

@@ -1,34 +1,40 @@
 """From a config, and perhaps a checkpoint, to everything that training needs."""
 
 import logging
+from collections.abc import Callable, Iterable, Sequence
 
 import torch
 
 from onmt.checkpoint.checkpoint import Checkpoint
+from onmt.checkpoint.storage import load_checkpoint
 from onmt.config.data import SIDES, Side
 from onmt.config.export import ctranslate2_obstacles
 from onmt.config.train_config import TrainConfig
 from onmt.config.transforms import translation_transforms
 from onmt.data.assets import read_assets
+from onmt.data.batch import Ids
 from onmt.data.cache import is_users_file
 from onmt.data.prepare import TrainingData, load_data, load_vocabs, report_unknown_rates
 from onmt.data.subwords import Assets
+from onmt.data.transforms import Pipeline
 from onmt.data.vocab import Vocabs
 from onmt.embeddings.tables import fixed_vocabularies, load_tables
 from onmt.errors import UserError
 from onmt.files import derive_seed
 from onmt.losses import LossCompute, LossSetup
 from onmt.losses.registry import build_losses, loss_options
-from onmt.model_builder import build_model, freeze, head_sizes
+from onmt.model_builder import build_model, freeze
 from onmt.models.contextual import contextual_assets, word_pieces
 from onmt.models.model import Model
 from onmt.runtime import compute_dtype, random_stream
-from onmt.training.average import MovingAverage
 from onmt.training.checks import check_options
 from onmt.training.continuation import with_vocabs
 from onmt.training.distributed import Ranks
+from onmt.training.graphs import Graphs
+from onmt.training.learner import Learner
 from onmt.training.optimizer import Optimizer
 from onmt.training.pressure import LossWeights
+from onmt.training.progress import Progress
 from onmt.training.selection import Selection
 from onmt.training.state import TrainingState
 from onmt.training.update import Updater
@@ -55,22 +61,22 @@ def set_up(
             model = start.build_model()
     report_unknown_rates(data, model.vocabs)
     freeze(model, config.init, config.embeddings)
-    losses = build_losses(LossSetup(head_sizes(model), model.vocabs, config, data), config.run.seed)
-    dtype = compute_dtype(config.devices.model_dtype, device)
-    use_graphs = ranks.size == 1 if config.devices.cuda_graphs is None else config.devices.cuda_graphs
-    compute = LossCompute(model.to(device), losses, dtype, config.objective.loss_chunk_size, use_graphs)
-    compute.losses.to(device)
-    ranks.copy_from_first([*model.parameters(), *compute.losses.parameters()])
-    _describe(compute)
+    setup = LossSetup(model.sizes, model.vocabs, config, data, _frozen_model, _decoder(config, data, model.vocabs))
+    losses, dtype = build_losses(setup, config.run.seed), compute_dtype(config.devices.model_dtype, device)
+    compute = LossCompute(model.to(device), losses, config.objective.loss_chunk_size).to(device)
+    _describe(model, losses, dtype)
+    wants_graphs = ranks.size == 1 if config.devices.cuda_graphs is None else config.devices.cuda_graphs
+    graphs = Graphs(model, dtype) if wants_graphs and model.can_replay and device.type == "cuda" else None
+    updater = Updater(compute, Optimizer(model, compute.losses, config.optimizer), ranks, dtype, graphs)
+    compute.dtype = None  # type: ignore
 
     if data.validation is None and config.validation.early_stopping:
         logger.warning("There is no validation corpus, so there is no early stopping and no best checkpoint.")
     state = TrainingState(
         config,
         data,
-        Updater(compute, Optimizer(model, compute.losses, config.optimizer), ranks, config.optimizer.max_grad_norm),
-        LossWeights(options_by_loss, config.objective.pressure_every),
-        MovingAverage(model, config.optimizer),
+        Learner(config, updater, LossWeights(options_by_loss, config.objective.pressure_every)),
+        Progress(config, data, ranks.size),
         selection,
         Validator(data.validation, data.assets, config, compute) if data.validation else None,
     )
@@ -82,7 +88,7 @@ def set_up(
 def _first_assets(config: TrainConfig, start: Checkpoint | None) -> Assets:
     if start is None:
         return contextual_assets(name) if (name := config.model.src_contextual_model) else {}
-    assets = dict(start.all_assets())
+    assets = dict(start.assets)
     transforms = translation_transforms(config.data, config.transforms)
     for side in SIDES:
         path = transforms.of(side, "subword_model")
@@ -113,13 +119,23 @@ def _with_wanted_vocabs(config: TrainConfig, data: TrainingData, start: Checkpoi
     return with_vocabs(start, vocabs, load_tables(config, vocabs, data, config.run.seed))
 
 
-def _describe(compute: LossCompute) -> None:
-    parameters = list(compute.model.parameters())
-    total, frozen = (sum(p.numel() for p in parameters), sum(p.numel() for p in parameters if not p.requires_grad))
-    precision = str(compute.dtype).removeprefix("torch.")
-    logger.info(
-        f"The model has {total:,} parameters, {frozen:,} of them frozen; on {compute.model.device}, in {precision}."
+def _frozen_model(path: str) -> Model:
+    return load_checkpoint(path).build_model().eval().requires_grad_(False)
+
+
+def _decoder(config: TrainConfig, data: TrainingData, vocabs: Vocabs) -> Callable[[Sequence[Ids]], list[str]]:
+    pipeline, tokens = (
+        Pipeline(translation_transforms(config.data, config.transforms), "tgt", data.assets),
+        vocabs.tgt.tokens,
     )
-    logger.info("Losses: %s.", ", ".join(compute.losses))
-    if obstacles := ctranslate2_obstacles(compute.model.options):
+    return lambda targets: [pipeline.undo([tokens[index] for index in ids]) for ids in targets]
+
+
+def _describe(model: Model, losses: Iterable[str], dtype: torch.dtype) -> None:
+    parameters = list(model.parameters())
+    total, frozen = (sum(p.numel() for p in parameters), sum(p.numel() for p in parameters if not p.requires_grad))
+    precision = str(dtype).removeprefix("torch.")
+    logger.info(f"The model has {total:,} parameters, {frozen:,} of them frozen; on {model.device}, in {precision}.")
+    logger.info("Losses: %s.", ", ".join(losses))
+    if obstacles := ctranslate2_obstacles(model.options):
         logger.info("This model cannot be exported to CTranslate2, because of %s.", ", ".join(obstacles))

@@ -1,120 +1,93 @@
-"""Everything that changes in training, into a checkpoint and back.
+"""The parts of a run that change, into a checkpoint and back.
 
 Random streams need no saving: each is derived from the seed, the step and the rank.
 """
 
 import dataclasses
 import logging
-from typing import Any
+from typing import Any, cast
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from onmt.checkpoint.checkpoint import Checkpoint
 from onmt.config.train_config import TrainConfig
-from onmt.data.loader import Position
 from onmt.data.prepare import TrainingData
-from onmt.files import fingerprint
-from onmt.training.average import MovingAverage
+from onmt.losses import Loss
 from onmt.training.continuation import first_step, optimizer_state
+from onmt.training.learner import Learner
 from onmt.training.optimizer import HEAD_PREFIX, family
-from onmt.training.pressure import LossWeights
+from onmt.training.progress import Progress
 from onmt.training.selection import Selection, Standing
-from onmt.training.update import Health, Updater
 from onmt.training.validation import Validator
 
 logger = logging.getLogger(__name__)
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(frozen=True)
 class TrainingState:
+    """A run's parts. Only the loop holds them together; none of them knows another."""
+
     config: TrainConfig
     data: TrainingData
-    updater: Updater
-    loss_weights: LossWeights
-    average: MovingAverage
+    learner: Learner
+    progress: Progress
     selection: Selection
     validator: Validator | None
-    step: int = 0
-    seconds: float = 0
-    position: Position = dataclasses.field(default_factory=Position)
-    epochs: float = 0
-    data_first_step: int = 0  # when this data began, from which `train_epochs` counts
 
     @property
-    def _data_order(self) -> str:
-        """A position means the same only while all of this stays."""
-        batches = self.config.batches.model_dump(
-            include={"batch_size", "batch_type", "batch_size_multiple", "bucket_size"}
-        )
-        weights = [encoded.corpus.weight for encoded in self.data.corpora]
-        return fingerprint(self.data.fingerprint, weights, batches, self.config.run.seed)
+    def step(self) -> int:
+        return self.progress.step
+
+    @property
+    def _losses(self) -> dict[str, Loss]:
+        return cast(dict[str, Loss], dict(self.learner.compute.losses.items()))
 
     def checkpoint(self, unaveraged: dict[str, Tensor]) -> Checkpoint:
-        compute, optimizer = self.updater.compute, self.updater.optimizer
-        states = optimizer.state()
-        names = [name for name in optimizer.parameters if not name.startswith(HEAD_PREFIX)]
+        model, updater = self.learner.compute.model, self.learner.updater
+        states = updater.optimizer.state()
+        names = [name for name in updater.optimizer.parameters if not name.startswith(HEAD_PREFIX)]
         by_position = {
             "state": {position: states[name] for position, name in enumerate(names) if name in states},
-            "param_groups": [{**optimizer.settings(), "params": list(range(len(names)))}],
+            "param_groups": [{**updater.optimizer.settings(), "params": list(range(len(names)))}],
         }
         resume: dict[str, Any] = {
             "optimized": names,
             "heads_optimizer": {name: state for name, state in states.items() if name.startswith(HEAD_PREFIX)},
             "unaveraged": unaveraged,
-            "health": dataclasses.asdict(self.updater.health),
-            "pressure_ratios": self.loss_weights.ratios,
-            "seconds": self.seconds,
-            "data": {
-                "fingerprint": self.data.fingerprint,
-                "order": self._data_order,
-                "position": dataclasses.asdict(self.position),
-                "epochs": self.epochs,
-                "first_step": self.data_first_step,
-            },
+            "health": updater.health.state(),
+            "pressure_ratios": self.learner.loss_weights.ratios,
+            **self.progress.state(),
         }
         if self.validator:
-            resume["validation"] = {
-                "fingerprint": self.validator.fingerprint,
-                **dataclasses.asdict(self.selection.standing),
-            }
+            standing = dataclasses.asdict(self.selection.standing)
+            resume["validation"] = {"fingerprint": self.validator.fingerprint, **standing}
         optim = {"training_step": self.step + 1, "decay_step": self.step + 1, "optimizer": by_position}
-        model, heads = compute.model, dict(compute.losses.state_dict())
+        heads = {
+            f"{name}.{key}": each for name, loss in self._losses.items() for key, each in loss.trained_state().items()
+        }
         return Checkpoint(
             dict(model.state_dict()), model.vocabs, self.config.flat(), self.data.assets, optim, heads, resume
         )
 
     def restore(self, checkpoint: Checkpoint, is_same_run: bool) -> None:
         """The model has the checkpoint's weights already."""
-        run, resume, compute = self.config.run, checkpoint.resume, self.updater.compute
-        self.step = self.data_first_step = first_step(checkpoint, run)
-        _restore_heads(compute.losses, checkpoint.heads)
-        self.loss_weights.ratios = dict(resume.get("pressure_ratios", {}))
+        run, resume, learner = self.config.run, checkpoint.resume, self.learner
+        self.progress.restore(first_step(checkpoint, run), resume)
+        for name, loss in self._losses.items():
+            if not loss.load_trained_state(checkpoint.heads, prefix=f"{name}."):
+                logger.info("The checkpoint has no weights that fit the loss %s, so its own start afresh.", name)
+        learner.loss_weights.ratios = dict(resume.get("pressure_ratios", {}))
         if run.reset_optim in ("none", "keep_states") and not run.update_vocab:
             if family(checkpoint.options.get("optim", "sgd")) == family(self.config.optimizer.optim):
-                self.updater.optimizer.load_state(optimizer_state(checkpoint, compute.model))
+                learner.updater.optimizer.load_state(optimizer_state(checkpoint, learner.compute.model))
             else:
                 logger.info("The optimiser is of another kind, so its state starts afresh.")
         if not self.step or "data" not in resume:
             return
-        self.average.set_weights(resume.get("unaveraged", {}))
-        self.updater.health, self.seconds = (Health(**resume["health"] | {"skipped_in_a_row": 0}), resume["seconds"])
-        if (data := resume["data"])["order"] == self._data_order:
-            self.position, self.epochs = Position(**data["position"]), data["epochs"]
-        else:
-            logger.info("The data, the batches or the seed have changed, so the data starts from its beginning.")
-        if data["fingerprint"] == self.data.fingerprint:
-            self.data_first_step = data["first_step"]
+        learner.average.set_weights(resume.get("unaveraged", {}))
+        learner.updater.health.restore(resume["health"])
         standing = dict(resume.get("validation", {}))
         if self.validator and standing.pop("fingerprint", None) == self.validator.fingerprint:
             self.selection.standing = Standing(**standing)
             if self.selection.should_stop and not is_same_run:  # that run has ended, and this one begins
                 self.selection.standing.without_progress = 0
-
-
-def _restore_heads(losses: nn.ModuleDict, saved: dict[str, Tensor]) -> None:
-    for name, loss in losses.items():
-        own = {key.removeprefix(f"{name}."): value for key, value in saved.items() if key.startswith(f"{name}.")}
-        if {key: value.shape for key, value in own.items()} == {k: v.shape for k, v in loss.state_dict().items()}:
-            loss.load_state_dict(own)
-        else:
-            logger.info("The checkpoint has no weights that fit the loss %s, so its own start afresh.", name)

@@ -1,5 +1,6 @@
 """One model or an ensemble, on PyTorch."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 
@@ -7,10 +8,9 @@ import torch
 from torch import Tensor
 
 from onmt.config.translation import SearchOptions
-from onmt.data.batch import Example
+from onmt.data.batch import Pair
 from onmt.errors import ConfigError
-from onmt.models.interfaces import DecoderState
-from onmt.models.model import Model
+from onmt.models.interfaces import EncoderDecoder
 from onmt.runtime import autocast, full_precision
 from onmt.translate.engine import Hypothesis, Query
 from onmt.translate.search import Search
@@ -19,13 +19,19 @@ _SCORED_AT_ONCE = 512
 
 
 class TorchEngine:
+    """Searches and scores with the mean of its models' distributions."""
+
     def __init__(
-        self, models: Sequence[Model], dtype: torch.dtype = torch.float32, average_probs: bool = False
+        self, models: Sequence[EncoderDecoder], dtype: torch.dtype | None = None, average_probs: bool = False
     ) -> None:
+        """Without a `dtype`, products run in that of the caller's autocast."""
         self.models, self.dtype, self.average_probs = models, dtype, average_probs
         self.vocabs, self.device = models[0].vocabs, models[0].device
         # More threads would wait for Python's lock, so further cores go to each one's products.
         self.batch_tokens, self.batches_at_once = (10240, 4) if self.device.type == "cpu" else (40960, 1)
+
+    def _precision(self) -> contextlib.AbstractContextManager[object]:
+        return autocast(self.device, self.dtype) if self.dtype else contextlib.nullcontext()
 
     def _log_probs(self, states: Sequence[Tensor]) -> Tensor:
         logits = [full_precision(model.logits(each)) for model, each in zip(self.models, states, strict=True)]
@@ -38,16 +44,11 @@ class TorchEngine:
     @torch.no_grad()
     def search(self, queries: Sequence[Query], options: SearchOptions, with_attention: bool) -> list[list[Hypothesis]]:
         search = Search(queries, options, self.vocabs.tgt, self.device, with_attention)
-        model_options = [model.options for model in self.models]
-        if search.needs_attention and any(
-            o.decoder_type == "rnn" and o.global_attention == "none" for o in model_options
-        ):
+        if search.needs_attention and not all(model.has_attention for model in self.models):
             raise ConfigError("replace_unk, attn_debug and coverage_penalty need a model with attention.")
-        with autocast(self.device, self.dtype):
+        with self._precision():
             sources = [query.source for query in queries]
-            states: list[DecoderState] = [
-                model.decoder.start(model.encoder(model.collator.source(sources))) for model in self.models
-            ]
+            states = [model.start_decoding(model.collator.source(sources)) for model in self.models]
             ids = torch.full((len(queries),), self.vocabs.start, device=self.device)
             while True:
                 outputs, weights = zip(*(state.step(ids, search.needs_attention) for state in states), strict=True)
@@ -61,14 +62,14 @@ class TorchEngine:
 
     def _over_words(self, weights: Sequence[Tensor], words: int) -> Tensor:
         """The members' mean attention, without the column of a start symbol."""
-        starts = [int(model.options.src_bos) for model in self.models]
+        starts = [int(model.collator.src_bos) for model in self.models]
         return torch.stack([each[:, n : n + words].float() for each, n in zip(weights, starts, strict=True)]).mean(0)
 
     @torch.no_grad()
-    def score(self, examples: Sequence[Example]) -> list[float]:
+    def score(self, examples: Sequence[Pair]) -> list[float]:
         batches = [model.collator.batch(examples) for model in self.models]
-        with autocast(self.device, self.dtype):
-            states = [model(batch).decoder_states for model, batch in zip(self.models, batches, strict=True)]
+        with self._precision():
+            states = [model(batch.source, batch.target)[1] for model, batch in zip(self.models, batches, strict=True)]
             pieces = zip(*(each.split(_SCORED_AT_ONCE) for each in (batches[0].labels, *states)), strict=True)
             by_token = [self._log_probs(parts).gather(1, labels[:, None])[:, 0] for labels, *parts in pieces]
         return batches[0].target.layout.sum(torch.cat(by_token)).tolist()

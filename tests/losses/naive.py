@@ -7,14 +7,18 @@ import torch
 
 class Sentence:
     def __init__(self, model, example, smoothing):
-        output = model(model.collator.batch([example]))
-        self.words, self.encoder_states = example[1], output.encoder_states
+        batch = model.collator.batch([example])
+        self.encoder_states, decoder_states = model(batch.source, batch.target)
+        self.model, self.source, self.words, self.smoothing = model, *example, smoothing
         self.labels = [*example[1], model.vocabs.tgt.eos]
         self.table = model.decoder.embeddings.table.detach()
-        self.z = model.logits(output.decoder_states)
+        self.z = model.logits(decoder_states)
         self.p = self.z.exp() / self.z.exp().sum(1, keepdim=True)
         size = self.z.size(1)
         self.q = (1 - smoothing) * torch.eye(size, dtype=self.z.dtype)[self.labels] + smoothing / size
+
+    def copying(self):
+        return Sentence(self.model, (self.words, self.words), self.smoothing)
 
 
 def kl(a, b):
@@ -37,8 +41,12 @@ def cross_entropy(loss, sentences):
 def _matched_vectors(loss, sentence):
     options = loss.options
     r_s, r_t = sum(sentence.encoder_states), sum(sentence.table[word] for word in sentence.words)
+    if options.target == "encoder":
+        r_t = sum(sentence.copying().encoder_states)
     if options.pooling == "mean":
         r_s, r_t = r_s / len(sentence.encoder_states), r_t / len(sentence.words)
+    if options.structure == "none":
+        return r_s, r_t
     w1, b1, *second = loss.parameters()
 
     def two_layers(r):
@@ -57,17 +65,18 @@ def _matched_vectors(loss, sentence):
 def sentence_matching(loss, sentences):
     pairs, total = [_matched_vectors(loss, each) for each in sentences], 0
     for own, (v_s, v_t) in zip(sentences, pairs, strict=True):
+        counted = len(own.labels) if loss.options.per_token else 1
         match loss.options.distance:
             case "hamming":
-                total += (v_s - v_t).abs().sum() / len(v_s)
+                total += counted * (v_s - v_t).abs().sum() / len(v_s)
             case "euclidean":
-                total += ((v_s - v_t) ** 2).sum().sqrt()
+                total += counted * ((v_s - v_t) ** 2).sum().sqrt()
             case "cosine":
-                total += 1 - cosine(v_s, v_t)
+                total += counted * (1 - cosine(v_s, v_t))
             case "contrastive":
                 negatives = [v for other, (_, v) in zip(sentences, pairs, strict=True) if other.words != own.words]
                 scores = [(cosine(v_s, v) / loss.options.temperature).exp() for v in (v_t, *negatives)]
-                total += -(scores[0] / sum(scores)).log()
+                total += -counted * (scores[0] / sum(scores)).log()
     return total
 
 
@@ -96,4 +105,16 @@ def semantic_regression(loss, sentences):
 
 
 def bag_of_words(loss, sentences):
-    return -sum((1 / (1 + (-each.z[:, word].sum()).exp())).log() for each in sentences for word in set(each.words))
+    total = 0
+    for each in sentences:
+        for word, score in enumerate(each.z.sum(0)):
+            total += (1 + (-score if word in each.labels else score).exp()).log()
+    return total
+
+
+def cross_const(loss, sentences):
+    return sum(kl(each.p, each.copying().p) for each in sentences)
+
+
+def distillation(loss, sentences):
+    return sum(kl(Sentence(loss.teacher, (each.source, each.words), 0).p, each.p) for each in sentences)

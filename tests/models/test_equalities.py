@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from onmt.config.model import ModelOptions
+from onmt.data.batch import Layout
 from onmt.data.grid import Padded, Shape
 from onmt.data.vocab import SPECIALS, Vocab, Vocabs
 from onmt.model_builder import build_layers
@@ -20,7 +21,8 @@ def test_a_packed_batch_equals_its_sentences_alone(architecture):
     model = tiny_model(architecture).eval()
 
     def logits(examples):
-        found = model.logits(model(model.collator.batch(examples)).decoder_states)
+        batch = model.collator.batch(examples)
+        found = model.logits(model(batch.source, batch.target)[1])
         found.sin().sum().backward()
         return found
 
@@ -34,10 +36,11 @@ def test_a_packed_batch_equals_its_sentences_alone(architecture):
 def test_a_batch_on_a_grid_equals_the_packed_batch(architecture):
     model = tiny_model(architecture, batch_norm_decay=0)
     batch = model.collator.batch(EXAMPLES)
-    padded = Padded(Shape.around(batch), model.device)
-    padded.fill(model.collator.batch([([9] * 8, [8] * 7)] * 8))  # which must leave nothing behind
-    places, results = torch.cat(padded.fill(batch)), []
-    for states in (torch.cat(model(batch)), torch.cat(model(padded.batch()))[places]):
+    sides, earlier = [batch.source.cut(0.3), batch.target], model.collator.batch([([9] * 8, [8] * 7)] * 8)
+    padded = Padded(Shape.around(sides), model.device, is_cut=True)
+    padded.fill([earlier.source, earlier.target.cut(0.9)])  # which must leave nothing behind
+    places, results = padded.fill(sides), []
+    for states in (torch.cat(model(*sides)), torch.cat(model(*padded.sides()))[places]):
         states.sin().sum().backward()
         results.append((states, gradients(model)))
     torch.testing.assert_close(*results)
@@ -47,10 +50,10 @@ def test_a_batch_on_a_grid_equals_the_packed_batch(architecture):
 def test_cached_steps_equal_the_full_pass(architecture):
     model = tiny_model(architecture, dtype=torch.float32).eval()
     batch = model.collator.batch([(source, [9, 8, 7, len(source) + 4]) for source, _ in EXAMPLES])
-    full = batch.target.layout.pad(model(batch).decoder_states)
-    model.fix()
+    full = batch.target.layout.pad(model(batch.source, batch.target)[1])
+    model.prepack_weights()
     with torch.no_grad():
-        state = model.decoder.start(model.encoder(batch.source))
+        state = model.start_decoding(batch.source)
         steps = [state.step(ids, False)[0] for ids in batch.target.ids.view(len(EXAMPLES), -1).t()]
     torch.testing.assert_close(torch.stack(steps, 1), full, atol=1e-5, rtol=0)
 
@@ -82,7 +85,7 @@ def test_the_backward_pass_can_start_from_the_forward_passs_state():
 
 def test_batch_normalisation_fades_with_the_epochs():
     model, x = tiny_model(LSTM, batch_norm_decay=0.8), torch.randn(9, 32, dtype=torch.float64)
-    model.set_epoch(2)
+    model.follow_schedule(0, 0, finished_epochs=2)
     norm = model.encoder.batch_norm
     normalised = (x - x.mean(0)) / (x.var(0, correction=0) + norm.eps).sqrt() * norm.weight + norm.bias
     torch.testing.assert_close(norm(x), 0.64 * normalised + 0.36 * x)
@@ -99,6 +102,15 @@ def test_post_norm_normalises_after_each_residual():
     reference.self_attn.out_proj, reference.norm1 = attention.final_linear, layer.layer_norm
     reference.linear1, reference.linear2, reference.norm2 = ffn.w_1, ffn.w_2, ffn.layer_norm
     torch.testing.assert_close(model.encoder(source).states, reference(model.encoder.embeddings(source)))
+
+
+def test_attention_scales_its_scores_before_they_can_overflow_in_fp16():
+    model = tiny_model(TRANSFORMER, max_relative_positions=2, layers=1, heads=1, dtype=torch.float16)
+    attention, x = model.encoder.transformer[0].self_attn, torch.full((3, 32), 60, dtype=torch.float16)
+    for projection in (attention.linear_query, attention.linear_keys):
+        torch.nn.init.eye_(projection.weight)
+    layout = Layout([3], model.device)  # each product is 115,200 unscaled, and fp16 ends at 65,504
+    assert attention(x, layout, attention.memory(x, layout))[0].isfinite().all()
 
 
 @pytest.mark.parametrize("threads", [1, 4, 5])

@@ -8,10 +8,9 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from onmt.losses import LossCompute, LossOptions
-from onmt.models.passes import Graphs
-from tests.models.two_passes import TwoPasses
-from tests.support import EXAMPLES, MODELS, gradients, tiny_model
+from onmt.training.graphs import Graphs
+from tests.models.several_passes import term_and_gradients
+from tests.support import EXAMPLES, MODELS, tiny_model
 
 
 class Recording(TorchDispatchMode):
@@ -61,13 +60,10 @@ def test_replays_give_the_direct_gradients(name, frozen):
         model = tiny_model(MODELS[name], dtype=torch.float32)
         if frozen:
             model.get_submodule(frozen).requires_grad_(False)
-        compute = LossCompute(model, {"two": TwoPasses(LossOptions(), None)})
-        compute.passes.graphs = Graphs(model, torch.float32) if replays else None
-        found = []
-        for update in ([EXAMPLES], [EXAMPLES[::-1], EXAMPLES[:2]], [EXAMPLES * 3, EXAMPLES]):
-            terms = [compute(model.collator.batch(batch), {"two": 1}, scale=0.01)["two"] for batch in update]
-            found.append((terms, gradients(model)))
-        assert not replays or len(compute.passes.graphs.replays) == 6  # three shapes, two passes
+        graphs = Graphs(model, torch.float32) if replays else None
+        updates = ([EXAMPLES], [EXAMPLES[::-1], EXAMPLES[:2]], [EXAMPLES * 3, EXAMPLES])
+        found = [term_and_gradients(model, graphs, batches, torch.float32) for batches in updates]
+        assert not replays or len(graphs.recordings) == 9  # three shapes, three passes
         return found
 
     torch.testing.assert_close(results(replays=True), results(replays=False), atol=1e-4, rtol=1e-4)

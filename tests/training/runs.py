@@ -11,8 +11,9 @@ each_architecture = pytest.mark.parametrize("architecture", ARCHITECTURES.values
 EVERY_LOSS = {
     "sentence_matching": {"pressure": 0.1},
     "semantic_regression": {"start_step": 3, "ramp_steps": 4, "pooling": "idf"},
-    "bag_of_words": {"weight": 0.1},
+    "bag_of_words": {"weight": 0.01},
     "consistency": {"cutoff": 0.1},
+    "minimum_risk": {"sentences": 2, "candidates": 3},
 }
 
 

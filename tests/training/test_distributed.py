@@ -29,8 +29,15 @@ def on_loopback(monkeypatch):
 @pytest.mark.parametrize("architecture", ARCHITECTURES.values(), ids=ARCHITECTURES)
 def test_two_ranks_give_one_ranks_update(tmp_path, architecture):
     """Token batches differ in their sentences and in their tokens."""
-    losses = {"sentence_matching": {}, "semantic_regression": {}}
-    options = {"optim": "sgd", "learning_rate": 0.5, "dropout": 0, "attention_dropout": 0, "losses": losses}
+    losses = {"sentence_matching": {"start_step": 3}, "semantic_regression": {}, "cross_const": {}}
+    options = {
+        "share_vocab": True,
+        "optim": "sgd",
+        "learning_rate": 0.5,
+        "dropout": 0,
+        "attention_dropout": 0,
+        "losses": losses,
+    }
     config = tiny_config(
         tmp_path, architecture, pairs=50, **options, batch_type="tokens", batch_size=70, normalization="tokens"
     )

@@ -1,5 +1,6 @@
 """What a run learns, logs and leaves alone."""
 
+import dataclasses
 import logging
 import math
 import re
@@ -10,7 +11,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import onmt
-from onmt.checkpoint.storage import load_checkpoint
+from onmt.checkpoint.storage import load_checkpoint, save_checkpoint
 from onmt.config.training import OptimizerOptions
 from onmt.config.validation import ValidationOptions
 from onmt.model_builder import TABLE_NAMES
@@ -63,7 +64,7 @@ def test_freezing_one_half_leaves_the_others_table_frozen(tmp_path):
 @each_architecture
 @pytest.mark.parametrize("normalization", ["sents", "tokens"])
 def test_accumulation_gives_one_large_batchs_update(tmp_path, architecture, normalization):
-    losses = {"sentence_matching": {}, "semantic_regression": {}, "bag_of_words": {}}
+    losses = {"sentence_matching": {}, "semantic_regression": {}, "bag_of_words": {"weight": 0.01}}
     options = {"pairs": 12, "optim": "sgd", "dropout": 0, "attention_dropout": 0, "losses": losses, "train_steps": 2}
     whole, parts = (
         weights(
@@ -111,6 +112,19 @@ def test_pressure_holds_its_ratio(tmp_path, architecture):
         # One small batch is a noisy measurement, so a few may stray.
         assert sum(0.05 < record[f"pressure/{name}"] < 0.2 for record in later) >= 13
         assert all(abs(record[f"cosine/{name}"]) <= 1 and record[f"weight/{name}"] != 1 for record in later)
+
+
+def test_pressure_is_the_same_whether_or_not_the_tables_are_tied(tmp_path):
+    """The decoder and the output layer have gradients for a shared table too, which are not the encoder's."""
+    config = tiny_config(tmp_path, share_vocab=True, losses={"sentence_matching": {}}, pressure_every=1, train_steps=1)
+    config |= {"learning_rate": 0, "report_every": 1}
+    tied = onmt.train(config, share_embeddings=True, share_decoder_embeddings=True)
+    start = load_checkpoint(tied.last_checkpoint)
+    apart = start.options | {"share_embeddings": False, "share_decoder_embeddings": False}
+    save_checkpoint(dataclasses.replace(start, options=apart), tmp_path / "apart.pt")
+    untied = onmt.train(config, train_from=tmp_path / "apart.pt", reset_optim="all", save_model=tmp_path / "untied")
+    key = "pressure/sentence_matching"
+    assert records(tied)[0][key] == pytest.approx(records(untied)[0][key], rel=1e-4)
 
 
 def test_a_weight_starts_and_ramps(tmp_path):

@@ -1,0 +1,78 @@
+"""Passes beside training, which look at the model and leave no trace in it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import cast
+
+import torch
+from torch import Tensor
+
+from onmt.data.batch import Pair
+from onmt.errors import UserError
+from onmt.losses import TOTAL, Loss, LossCompute
+from onmt.losses.output_layer import NLL
+from onmt.losses.registry import CROSS_ENTROPY
+from onmt.runtime import autocast
+
+_FIRST_TRY = 8  # sentences
+_FP16_SCALE = 2.0**10
+
+
+class Probe:
+    """Takes one loss's gradient at a time, without touching the weights' own."""
+
+    def __init__(self, compute: LossCompute, dtype: torch.dtype) -> None:
+        self.compute, self.dtype = compute, dtype
+
+    def _gradients(
+        self, name: str, pairs: Sequence[Pair], step: int, seed: int, of: Mapping[str, Tensor]
+    ) -> Sequence[Tensor | None]:
+        """`of` are tensors that take the place of the weights with their names."""
+        model = self.compute.model
+        batch = model.collator.batch(pairs)
+        statistics = {key: buffer.clone() for key, buffer in self.compute.named_buffers()}  # running ones must not move
+        with autocast(model.device, self.dtype):
+            arguments = (batch, {name: 1.0}, step, seed)
+            total = torch.func.functional_call(self.compute, statistics | dict(of), arguments, tie_weights=False)[TOTAL]
+        if not total.requires_grad:
+            return [None] * len(of)
+        scale = (_FP16_SCALE if self.dtype == torch.float16 else 1) / len(batch.labels)
+        return torch.autograd.grad(total * scale, list(of.values()), allow_unused=True)
+
+    def encoder_gradients(self, name: str, pairs: Sequence[Pair], step: int, seed: int) -> list[Tensor]:
+        """A table that the decoder shares counts only as the encoder uses it."""
+        named = self.compute.model.encoder.named_parameters("model.encoder")
+        own = {key: weight.detach().requires_grad_() for key, weight in named if weight.requires_grad}
+        found = zip(self._gradients(name, pairs, step, seed, own), own.values(), strict=True)
+        return [torch.zeros_like(weight) if gradient is None else gradient for gradient, weight in found]
+
+    def refuse_losses_without_gradient(self, pairs: Sequence[Pair], step: int) -> None:
+        weights = {key: weight for key, weight in self.compute.named_parameters() if weight.requires_grad}
+
+        def teaches(name: str, tried: Sequence[Pair]) -> bool:
+            found = zip(weights, self._gradients(name, tried, step, 0, weights), strict=True)
+            reached = {key: gradient for key, gradient in found if gradient is not None}
+            # A head that starts at zero passes nothing back at first, but it learns.
+            return any(key.startswith("model.") for key in reached) and any(map(torch.any, reached.values()))
+
+        for name, loss in self.compute.losses.items():
+            options = cast(Loss, loss).options
+            if (
+                name != CROSS_ENTROPY
+                and options.weight
+                and not (teaches(name, pairs[:_FIRST_TRY]) or teaches(name, pairs))
+            ):
+                raise UserError(
+                    f"The loss '{name}' gives the model no gradient, so it cannot change training. "
+                    "Is it computed after argmax or detach, on frozen weights alone, or from passes without dropout? "
+                    f"`-losses.{name} null` removes it."
+                )
+
+    @torch.no_grad()
+    def is_finite(self, pairs: Sequence[Pair]) -> bool:
+        """Of the weights, and of the output without dropout."""
+        model = self.compute.eval().model
+        with autocast(model.device, self.dtype):
+            likelihood = self.compute(model.collator.batch(pairs[:_FIRST_TRY]), {})[NLL]
+        trained = [weight for weight in self.compute.parameters() if weight.requires_grad]
+        return math.isfinite(likelihood) and bool(torch.stack([weight.sum() for weight in trained]).isfinite().all())
