@@ -20,11 +20,12 @@ class TranslateFiles(Options):
     """Files."""
 
     model: list[str] = option(..., "A checkpoint, several for an ensemble, or a CTranslate2 folder.", min_length=1)
-    src: str = option(..., "Text to translate, one sentence on each line; `-` for standard input.")
+    src: str = option(..., "Text to translate, a sentence or a paragraph on each line; `-` for standard input.")
     tgt: str | None = option(None, "Translations to score, or with `tgt_file_prefix` to start from.")
     tgt_file_prefix: bool = option(False, "Start each translation with its line of `tgt`.")
     tgt_scores: str | None = option(None, "Gets the log-probability of each line of `tgt`.")
     output: str = option("pred.txt", "Gets `n_best` lines for each line of `src`; `-` for standard output.")
+    plugins: list[str] = option([], "Python files that define the model's transforms, if it has any of your own.")
     with_score: bool = option(False, "Add a tab and the score to each line.")
     verbose: bool = option(False, "Log each sentence with its translations and scores.")
     attn_debug: bool = option(False, "Log each translation's attention over the source.")
@@ -58,6 +59,9 @@ class SearchOptions(Options):
 
     beam_size: int = option(5, "Hypotheses kept at each step, or samples drawn.", ge=1, le=MAX_BEAM_SIZE)
     n_best: int = option(1, "Translations of each sentence.", ge=1)
+    split_sentences: bool | None = option(
+        None, "Translate a line's sentences one by one. Default: on if the model takes raw text."
+    )
     batch_size: int | None = option(
         None, "Sentences or source tokens in a batch. Default: chosen from the beam and the device.", ge=1
     )

@@ -1,23 +1,27 @@
 """Finding, or learning, the subword models that the transforms need."""
 
+import itertools
 import logging
 import random
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from onmt.config.data import SIDES, VALID, Side
+from onmt.config.data import SIDES, Side, is_validation
 from onmt.config.train_config import TrainConfig
 from onmt.config.transforms import TransformOptions
 from onmt.data.cache import cached, is_users_file
 from onmt.data.corpus import Corpus
-from onmt.data.subwords import WORDPIECE_ASSET, Assets, is_split, learn_sentencepiece, subword_kind
-from onmt.data.transforms import Pipeline, split_tokens
+from onmt.data.onmttok import FILE_ARGUMENTS
+from onmt.data.subwords import WORDPIECE_ASSET, Assets, has_spacers, learn_sentencepiece, subword_kind
+from onmt.data.transforms import SUBWORD_TRANSFORMS, Pipeline, split_tokens
 from onmt.data.vocab import read_counts
 from onmt.files import fingerprint, open_bytes, read_lines
+from onmt.paths import exists
 
 logger = logging.getLogger(__name__)
 
 _MOST_LINES_LEARNT_FROM = 2_000_000
+_LINES_AT_ONCE = 5000
 
 # Takes an option's name, the content built for it, and the fingerprint of the data.
 Publish = Callable[[str, bytes, str], None]
@@ -42,6 +46,16 @@ def read_allowed_pieces(options: TransformOptions, side: Side) -> dict[str, byte
     return {f"{side}_subword_vocab": "\n".join(allowed).encode()}
 
 
+def read_onmttok_files(options: TransformOptions, side: Side) -> dict[str, bytes]:
+    """The files that `onmt_tokenize`'s own arguments name."""
+    arguments, files = options.of(side, "onmttok_kwargs"), {}
+    for name in FILE_ARGUMENTS if "onmt_tokenize" in options.transforms else []:
+        if arguments.get(name):
+            with open_bytes(str(arguments[name])) as stream:
+                files[f"{side}_onmttok_{name}"] = stream.read()
+    return files
+
+
 def read_assets(options: TransformOptions, side: Side) -> dict[str, bytes]:
     """The files that `options` name for one side, in the form that checkpoints keep."""
     return read_subword_model(options, side) | read_allowed_pieces(options, side)
@@ -51,13 +65,15 @@ def gather_assets(config: TrainConfig, corpora: Sequence[Corpus], inherited: Ass
     """`inherited` models, a checkpoint's, come first; then the user's files; the rest is learnt."""
     assets = dict(inherited)
     for side in SIDES:
+        if not any(name.startswith(f"{side}_onmttok_") for name in assets):
+            assets |= _common_onmttok_files(corpora, side)
         key = f"{side}_subword_model"
         users = [corpus for corpus in corpora if subword_kind(corpus.transforms, side)]
         if not users or key in assets or (side == "src" and WORDPIECE_ASSET in assets):
             continue
         options = users[0].transforms
         path = options.of(side, "subword_model")
-        may_learn = path is None or config.vocab.learn_subwords or Path(path).exists()
+        may_learn = path is None or config.vocab.learn_subwords or exists(path)
         if subword_kind(options, side) == "bpe" or is_users_file(path) or not may_learn:
             assets |= read_assets(options, side)
             continue
@@ -67,15 +83,19 @@ def gather_assets(config: TrainConfig, corpora: Sequence[Corpus], inherited: Ass
     return assets
 
 
+def _common_onmttok_files(corpora: Sequence[Corpus], side: Side) -> dict[str, bytes]:
+    return next(filter(None, (read_onmttok_files(corpus.transforms, side) for corpus in corpora)), {})
+
+
 def _learn(config: TrainConfig, corpora: Sequence[Corpus], sides: Sequence[Side]) -> tuple[bytes, str]:
-    size = config.vocab.learn_subwords_size
-    corpora = [corpus for corpus in corpora if corpus.name != VALID] or corpora
-    origin = fingerprint([corpus.fingerprint({}) for corpus in corpora], sides, size)
+    size, kind = config.vocab.learn_subwords_size, getattr(config.vocab, "learn_subwords_type", "unigram")
+    corpora = [corpus for corpus in corpora if not is_validation(corpus.name)] or corpora
+    origin = fingerprint([corpus.fingerprint({}) for corpus in corpora], sides, size, kind)
 
     def build(folder: Path) -> None:
         logger.info("Learning up to %d SentencePiece pieces for %s.", size, " and ".join(sides))
         lines = list(_sample(corpora, sides))  # read here, where an error in a file keeps its message
-        (folder / "model").write_bytes(learn_sentencepiece(lines, size))
+        (folder / "model").write_bytes(learn_sentencepiece(lines, size, kind))
 
     return (cached(config.cache_dir, f"sentencepiece-{origin}", build) / "model").read_bytes(), origin
 
@@ -85,10 +105,12 @@ def _sample(corpora: Sequence[Corpus], sides: Sequence[Side]) -> Iterator[str]:
     total = len(sides) * sum(1 for corpus in corpora for _ in corpus.pairs())
     generator = random.Random(0)
     for corpus in corpora:
-        earlier = [name for name in corpus.transforms.transforms if name in ("moses", "lowercase")]
+        names = itertools.takewhile(lambda name: name not in SUBWORD_TRANSFORMS, corpus.transforms.transforms)
+        earlier = [name for name in names if name not in ("prefix", "suffix", "filtertoolong")]
         options = corpus.transforms.model_copy(update={"transforms": earlier})
         for side in sides:
-            pipeline = Pipeline(options, side, {})
-            for line in read_lines(corpus.paths[SIDES.index(side)]):
-                if generator.random() * total < _MOST_LINES_LEARNT_FROM and not is_split(line, "sentencepiece"):
-                    yield " ".join(pipeline.apply(line))
+            pipeline, lines = Pipeline(options, side, {}), read_lines(corpus.paths[SIDES.index(side)])
+            chosen = (line for line in lines if generator.random() * total < _MOST_LINES_LEARNT_FROM)
+            for batch in itertools.batched(chosen, _LINES_AT_ONCE):
+                untagged = (pipeline.take_tag(pipeline.clean(line))[1] for line in batch)
+                yield from pipeline.tokenize([line for line in untagged if not has_spacers(line)])

@@ -15,8 +15,13 @@ _Lattice = list[tuple[list[int], list[float]]]
 
 
 class PieceSampler:
-    def __init__(self, processor: Any, model: Any, nbest: int, alpha: float, spacer: str) -> None:
+    """Draws one of a line's segmentations."""
+
+    def __init__(
+        self, processor: Any, model: Any, nbest: int, alpha: float, spacer: str, generator: random.Random
+    ) -> None:
         """`model` is the processor's parsed description."""
+        self.random = generator
         self.processor, self.nbest, self.alpha, self.spacer = processor, nbest, alpha, spacer
         self.scores = {each.piece: each.score for each in model.pieces if each.type == each.NORMAL}
         self.longest = max(map(len, self.scores))
@@ -27,7 +32,7 @@ class PieceSampler:
         if self.nbest > 1 and not self.is_bpe:
             candidates = self.processor.nbest_encode_as_pieces(line, self.nbest)
             totals = [sum(self.scores.get(piece, 0) for piece in each) for each in candidates]
-            return random.choices(candidates, [math.exp(self.alpha * (each - totals[0])) for each in totals])[0]
+            return self.random.choices(candidates, [math.exp(self.alpha * (each - totals[0])) for each in totals])[0]
         words: list[list[str]] = []
         for piece in self.processor.encode(line, out_type=str):
             if not words or piece.startswith(self.spacer):
@@ -55,7 +60,7 @@ class PieceSampler:
         """Any segmentation, with its probability to the power alpha (Kudo 2018)."""
         lattice, cuts = self._lattice(word), [len(word)]
         while cuts[-1]:
-            cuts += random.choices(*lattice[cuts[-1]])
+            cuts += self.random.choices(*lattice[cuts[-1]])
         return [word[start:end] for start, end in itertools.pairwise(reversed(cuts))]
 
     def _merge_with_dropout(self, word: str) -> list[str]:
@@ -63,7 +68,7 @@ class PieceSampler:
         symbols = list(word)
         while True:
             merges = [(place, left + right) for place, (left, right) in enumerate(itertools.pairwise(symbols))]
-            kept = [each for each in merges if each[1] in self.scores and random.random() >= self.alpha]
+            kept = [each for each in merges if each[1] in self.scores and self.random.random() >= self.alpha]
             if not kept:
                 return symbols
             place, merged = max(kept, key=lambda each: self.scores[each[1]])

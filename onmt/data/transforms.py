@@ -1,194 +1,256 @@
-"""From a line of text to tokens, and back."""
+"""From lines of text to tokens, and back."""
 
-import dataclasses
 import functools
 import json
-import re
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol
+import unicodedata
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
 from onmt.config.data import SIDES, Side
-from onmt.config.transforms import TransformOptions
+from onmt.config.transform_names import USERS_TRANSFORMS, check_transform_names
+from onmt.config.transforms import LANGUAGE_TAG, TransformOptions
 from onmt.data import subwords
+from onmt.data.moses import Moses, moses_language
 from onmt.data.onmttok import OnmtTokenizer
-from onmt.data.subwords import Assets
+from onmt.data.transform import Assets, Transform, split_tokens
+from onmt.data.vocab import BYTES
 from onmt.data.wordpiece import WordPiece
-from onmt.errors import ConfigError
+from onmt.errors import UserError
+from onmt.plugins import portable
 
-SUBWORD_TRANSFORMS: dict[str, Callable[[TransformOptions, Side, Assets, bool], Transform]] = {
+__all__ = ["SUBWORD_TRANSFORMS", "Pipeline", "apply_to_pairs", "moses_language", "special_tokens", "split_tokens"]
+
+_CASE_MARKUP = ["｟mrk_case_modifier_C｠", "｟mrk_begin_case_region_U｠", "｟mrk_end_case_region_U｠"]
+
+
+class _Lowercase(Transform):
+    """Lowers every letter, for good."""
+
+    def apply(self, lines: Sequence[str]) -> list[str]:
+        return [line.lower() for line in lines]
+
+
+class _Prefix(Transform):
+    """Puts tokens before each line."""
+
+    def apply(self, lines: Sequence[str]) -> Sequence[str]:
+        prefix = self.options.of(self.side, "prefix")
+        is_tag = self.side == "src" and prefix == self.options.src_tag  # a line may bring its own
+        return lines if is_tag else [f"{prefix} {line}" for line in lines]
+
+    def undo(self, lines: Sequence[str]) -> list[str]:
+        return [f"{line} ".removeprefix(f"{self.options.of(self.side, 'prefix')} ").strip(" ") for line in lines]
+
+
+class _Suffix(Transform):
+    """Puts tokens after each line."""
+
+    def apply(self, lines: Sequence[str]) -> list[str]:
+        return [f"{line} {self.options.of(self.side, 'suffix')}" for line in lines]
+
+    def undo(self, lines: Sequence[str]) -> list[str]:
+        return [f" {line}".removesuffix(f" {self.options.of(self.side, 'suffix')}").strip(" ") for line in lines]
+
+
+class _LengthFilter(Transform):
+    """Drops lines of too many tokens."""
+
+    def apply(self, lines: Sequence[str]) -> list[str]:
+        most = self.options.of(self.side, "seq_length") - (2 if self.side == "tgt" else 0)
+        # Short lines need no splitting.
+        return [line if len(line) <= most or len(split_tokens(line)) <= most else "" for line in lines]
+
+
+class _WordPieces(Transform):
+    """The pieces of the BERT that reads the source."""
+
+    @functools.cached_property
+    def tokenizer(self) -> WordPiece:
+        return WordPiece(json.loads(self.assets[subwords.WORDPIECE_ASSET]))
+
+    def apply(self, lines: Sequence[str]) -> list[str]:
+        return list(map(self.tokenizer.apply, lines))
+
+    def undo(self, lines: Sequence[str]) -> list[str]:
+        return list(map(self.tokenizer.undo, lines))
+
+
+# Their last argument says whether to sample.
+SUBWORD_TRANSFORMS: dict[str, Callable[[TransformOptions, Side, Assets, bool], Any]] = {
     "sentencepiece": subwords.SentencePiece,
     "bpe": subwords.Bpe,
     "onmt_tokenize": OnmtTokenizer,
 }
-_LEAST_MARKED_SHARE = 0.1
-_SAMPLING = threading.Lock()
-_CASE_MARKUP = ["｟mrk_case_modifier_C｠", "｟mrk_begin_case_region_U｠", "｟mrk_end_case_region_U｠"]
-
-
-def split_tokens(line: str) -> list[str]:
-    """Spaces, tabs and CRs separate tokens. Other white space, such as U+00A0, stays inside them."""
-    tokens = line.replace("\t", " ").replace("\r", " ").replace("\n", " ").split(" ")
-    return tokens if all(tokens) else list(filter(None, tokens))
-
-
-class Transform(Protocol):
-    def apply(self, line: str) -> str | None:
-        """None drops the line."""
-
-    def undo(self, line: str) -> str: ...
-
-
-def moses_language(options: TransformOptions, side: Side) -> str:
-    """sacremoses would take English rules, without a word, for "FR", "fr-CA" or "french"."""
-    if not (code := re.fullmatch(r"([a-z]{2,3})([-_][a-z0-9]+)*", options.of(side, "lang").lower())):
-        raise ConfigError(f"The moses transform needs a language code in {side}_lang, such as 'fr' or 'en'.")
-    return code[1]
-
-
-class Moses:
-    def __init__(self, options: TransformOptions, side: Side) -> None:
-        import sacremoses
-
-        language = moses_language(options, side)
-        self.tokenizer = sacremoses.MosesTokenizer(language)
-        self.detokenizer = sacremoses.MosesDetokenizer(language)
-
-    def apply(self, line: str) -> str:
-        return self.tokenizer.tokenize(line, return_str=True)
-
-    def undo(self, line: str) -> str:
-        return self.detokenizer.detokenize(line.split(" "))
-
-
-class Lowercase:
-    def apply(self, line: str) -> str:
-        return line.lower()
-
-    def undo(self, line: str) -> str:
-        return line
-
-
-@dataclasses.dataclass
-class Affixes:
-    prefix: str = ""
-    suffix: str = ""
-
-    def apply(self, line: str) -> str:
-        return f"{self.prefix} {line} {self.suffix}"
-
-    def undo(self, line: str) -> str:
-        return f" {line} ".removeprefix(f" {self.prefix} ").removesuffix(f" {self.suffix} ").strip(" ")
-
-
-@dataclasses.dataclass
-class LengthFilter:
-    most_tokens: int
-
-    def apply(self, line: str) -> str | None:
-        # Short lines need no splitting.
-        fits = len(line) <= self.most_tokens or len(split_tokens(line)) <= self.most_tokens
-        return line if fits else None
-
-    def undo(self, line: str) -> str:
-        return line
+_BUILT_IN: dict[str, type[Transform]] = {
+    "protect": Transform,
+    "moses": Moses,
+    "lowercase": _Lowercase,
+    "prefix": _Prefix,
+    "suffix": _Suffix,
+    "filtertoolong": _LengthFilter,
+    "wordpiece": _WordPieces,
+}
+_ALSO_ON_PIECES = ("prefix", "suffix", "filtertoolong", "wordpiece")
 
 
 class Pipeline:
     """One side's transforms. Only in `training` does it drop lines, cut them or sample subwords."""
 
-    def __init__(self, options: TransformOptions, side: Side, assets: Assets, training: bool = False) -> None:
+    def __init__(
+        self,
+        options: TransformOptions,
+        side: Side,
+        assets: Assets,
+        training: bool = False,
+        users_transforms: Mapping[str, type[Transform]] = USERS_TRANSFORMS,
+    ) -> None:
         self.options, self.side, self.assets, self.training = options, side, assets, training
+        self.users_transforms = {name: each for name, each in users_transforms.items() if name in options.transforms}
+        check_transform_names(name for name in options.transforms if name not in self.users_transforms)
         self.sampled = training and subwords.is_sampled(options, side)
         self.most_tokens = (options.of(side, "seq_length_trunc") or None) if training else None
+        self.is_split = subwords.PieceDetector(options, side, assets)
+        self._seeded = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        users = {name: portable(transform) for name, transform in self.users_transforms.items()}
+        return Pipeline, (self.options, self.side, self.assets, self.training, users)
 
     @functools.cached_property
     def steps(self) -> list[tuple[str, Transform]]:
         """Built on first use: text that is already in pieces needs no subword model."""
-        names: list[str] = [n for n in self.options.transforms if self.training or n != "filtertoolong"]
+        names = [name for name in self.options.transforms if self.training or name != "filtertoolong"]
         if self.side == "src" and subwords.WORDPIECE_ASSET in self.assets:
             names = [name for name in names if name not in SUBWORD_TRANSFORMS]
             names.insert(names.index("filtertoolong") if "filtertoolong" in names else len(names), "wordpiece")
         return [(name, self._build(name)) for name in names]
 
     def _build(self, name: str) -> Transform:
-        options, side = self.options, self.side
-        match name:
-            case "moses":
-                return Moses(options, side)
-            case "lowercase":
-                return Lowercase()
-            case "prefix" | "suffix":
-                return Affixes(**{name: options.of(side, name)})
-            case "filtertoolong":
-                return LengthFilter(options.of(side, "seq_length") - (2 if side == "tgt" else 0))
-            case "wordpiece":
-                return WordPiece(json.loads(self.assets[subwords.WORDPIECE_ASSET]))
-        return SUBWORD_TRANSFORMS[name](options, side, self.assets, self.sampled)
+        if name in SUBWORD_TRANSFORMS:
+            return SUBWORD_TRANSFORMS[name](self.options, self.side, self.assets, self.sampled)
+        return (_BUILT_IN | self.users_transforms)[name](self.options, self.side, self.assets, self.training)
 
-    def are_split(self, lines: Sequence[str]) -> list[bool]:
-        """Which lines are in pieces already. BPE leaves some lines unmarked, so those go with the others."""
-        names = [name for name in self.options.transforms if name in SUBWORD_TRANSFORMS]
-        if not names:
-            return [False] * len(lines)
-        marked = [any(subwords.is_split(line, name) for name in names) for line in lines]
-        if "sentencepiece" not in names and sum(marked) > _LEAST_MARKED_SHARE * len(lines):
-            return [True] * len(lines)
-        return marked
+    def clean(self, line: str) -> str:
+        if line.isspace():
+            return ""
+        line = line.replace("\t", " ").replace("\r", " ").replace("\n", " ")
+        return line if self.options.legacy_text else unicodedata.normalize("NFC", line)
 
-    def apply(self, line: str, is_split: bool = False, without: Sequence[str] = ()) -> list[str]:
-        """A blank or dropped line has no tokens."""
-        if not line or line.isspace():
-            return []
-        steps = self.steps
-        if is_split:
-            without = [*without, "moses", "lowercase", *SUBWORD_TRANSFORMS]
-        elif steps:
-            line = line.replace("\t", " ").replace("\r", " ")
-        for name, transform in steps:
-            if name not in without:
-                if (transformed := transform.apply(line)) is None:
-                    return []
-                line = transformed
-        return split_tokens(line)[: self.most_tokens] if self.most_tokens else split_tokens(line)
+    def take_tag(self, line: str) -> tuple[str, str]:
+        """The tag that starts a source, if any, and the rest."""
+        if self.side == "tgt" or (self.options.legacy_text and self.training):
+            return "", line
+        start = line.lstrip(" ")
+        if start.startswith(self._written_tags):
+            tag = next(tag for tag in self._written_tags if start.startswith(tag))
+            return tag.rstrip(" "), start.removeprefix(tag).lstrip(" ")
+        if not self.options.legacy_text and (found := LANGUAGE_TAG.match(start)):
+            return found[0], start[found.end() :].lstrip(" ")
+        return "", line
+
+    @functools.cached_property
+    def _written_tags(self) -> tuple[str, ...]:
+        """As they would start a line, the longest first. A prefix of plain words would be ordinary text there."""
+        tags = [tag for tag in self.options.src_tags if not tag.replace(" ", "").isalnum()]
+        return tuple(sorted((tag if LANGUAGE_TAG.fullmatch(tag) else f"{tag} " for tag in tags), key=len, reverse=True))
+
+    def tokenize(self, lines: Sequence[str], tags: Sequence[str] = (), without: Collection[str] = ()) -> list[str]:
+        """Clean lines with spaces between their tokens, each after its tag. A dropped line is blank."""
+        lines, are_raw = list(lines), [not self.is_split(line) for line in lines]
+        if not any(lines):
+            return lines
+        # A language's tag is one token, so it comes after the transforms. Other tags go where `prefix` is.
+        stays_whole = not (self.options.legacy_text and "prefix" in self.options.transforms)
+        late = {tag for tag in set(tags) if stays_whole and tag.startswith(">>") and tag.endswith("<<")}
+        for name, transform in self.steps:
+            if name in without:
+                continue
+            chosen = [i for i, line in enumerate(lines) if line and (are_raw[i] or name in _ALSO_ON_PIECES)]
+            results = _one_for_each(name, transform.apply, [lines[index] for index in chosen])
+            for index, result in zip(chosen, results, strict=True):
+                lines[index] = result
+            if name == "prefix" and tags:
+                lines = _after_tags(["" if tag in late else tag for tag in tags], lines)
+        return _after_tags([tag if tag in late else "" for tag in tags], lines) if late else lines
+
+    def seed(self, seed: int) -> None:
+        for _, transform in self.steps:
+            transform.seed(seed)
 
     def apply_all[Kept](self, lines: Sequence[str], seed: int, keep: Callable[[list[str]], Kept]) -> list[Kept]:
         """What `keep` makes of each line's tokens, while they are in the cache. The seed decides the samples."""
+        lines, tags = list(map(self.clean, lines)), []
+        if self.side == "src":
+            tagged, default = list(map(self.take_tag, lines)), self.options.src_tag
+            tags, lines = [tag or default for tag, _ in tagged], [rest for _, rest in tagged]
+        with self._seeded:
+            if self.training:
+                self.seed(seed)
+            lines = self.tokenize(lines, tags)
+        return [keep(split_tokens(line)[: self.most_tokens]) for line in lines]
 
-        def work() -> list[Kept]:
-            for _, transform in self.steps:
-                if self.sampled and hasattr(transform, "seed"):
+    def apply(self, line: str) -> list[str]:
+        """A blank or dropped line has no tokens."""
+        return self.apply_all([line], 0, list)[0]
+
+    def apply_to_pairs(self, pairs: Sequence[tuple[str, str]], seed: int) -> Sequence[tuple[str, str]]:
+        with self._seeded:
+            for name, transform in self.steps:
+                if name == "protect" or name in self.users_transforms:
                     transform.seed(seed)
-            return list(map(keep, map(self.apply, lines, self.are_split(lines), strict=True)))
+                    clean = [(self.clean(source), self.clean(target)) for source, target in pairs]
+                    pairs = _one_for_each(name, transform.apply_to_pairs, clean)
+        return pairs
 
-        if not self.sampled:
-            return work()
-        # pyonmttok reads the seed once in each thread, and the others share Python's generator.
-        with _SAMPLING, ThreadPoolExecutor(1) as new_thread:
-            return new_thread.submit(work).result()
+    def undo_all(self, sentences: Sequence[Sequence[str]]) -> list[str]:
+        lines = [" ".join(tokens) for tokens in sentences]
+        for name, transform in reversed(self.steps if any(lines) else []):
+            results = iter(_one_for_each(name, transform.undo, list(filter(None, lines))))
+            lines = [line and next(results) for line in lines]
+        return [" ".join(split_tokens(line)) for line in lines]
 
     def undo(self, tokens: Sequence[str]) -> str:
-        line = " ".join(tokens)
-        for _, transform in reversed(self.steps):
-            line = line and transform.undo(line)
-        return " ".join(split_tokens(line))
+        return self.undo_all([tokens])[0]
 
     def prefix_tokens(self) -> list[str]:
-        """What starts every line of this side."""
+        """What starts every target."""
         names = list(self.options.transforms)
-        if "prefix" not in names or not (line := self.options.of(self.side, "prefix")):
+        if "prefix" not in names or not (line := self.options.tgt_prefix):
             return []
-        return self.apply(line, without=[*names[: names.index("prefix") + 1], "suffix"])
+        return split_tokens(self.tokenize([line], without=[*names[: names.index("prefix") + 1], "suffix"])[0])
 
 
-def special_tokens(options: TransformOptions) -> dict[Side, list[str]]:
+def _after_tags(tags: Sequence[str], lines: Sequence[str]) -> list[str]:
+    return [f"{tag} {line}" if tag and line.strip(" ") else line for tag, line in zip(tags, lines, strict=True)]
+
+
+def _one_for_each[Item](name: str, method: Callable[[list[Item]], Sequence[Item]], items: list[Item]) -> list[Item]:
+    if len(results := list(method(items)) if items else []) != len(items):
+        raise UserError(f"The transform '{name}' gave {len(results)} results for {len(items)}. A blank drops a line.")
+    return results
+
+
+def apply_to_pairs[Kept](
+    pipelines: Mapping[Side, Pipeline], pairs: Sequence[Any], seed: int, keep: Callable[[list[str], Side], Kept]
+) -> tuple[list[Kept], list[Kept]]:
+    """What `keep` makes of the tokens of each source, and of each target."""
+    pairs = pipelines["src"].apply_to_pairs(pairs, seed + 2)
+    return (
+        pipelines["src"].apply_all([source for source, _ in pairs], seed, lambda tokens: keep(tokens, "src")),
+        pipelines["tgt"].apply_all([target for _, target in pairs], seed + 1, lambda tokens: keep(tokens, "tgt")),
+    )
+
+
+def special_tokens(options: TransformOptions, assets: Assets | None = None) -> dict[Side, list[str]]:
     """Tokens that transforms add, which a vocabulary must hold even if its file does not."""
-    specials: dict[Side, list[str]] = {side: [] for side in SIDES}
+    specials: dict[Side, list[str]] = {"src": split_tokens(options.src_tag), "tgt": []}
     for side in SIDES:
         for name in options.transforms:
             if name in ("prefix", "suffix"):
                 specials[side] += split_tokens(options.of(side, name))
             elif name == "onmt_tokenize" and options.of(side, "onmttok_kwargs").get("case_markup"):
                 specials[side] += _CASE_MARKUP
+        if subwords.falls_back_to_bytes(options, side, assets or {}):
+            specials[side] += BYTES
     return specials

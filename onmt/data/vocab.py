@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from onmt.config.data import MAX_VOCAB_SIZE, Side, VocabOptions
@@ -11,12 +12,16 @@ from onmt.files import StrPath, read_lines
 UNK, PAD, BOS, EOS = "<unk>", "<blank>", "<s>", "</s>"
 SPECIALS = (UNK, PAD, BOS, EOS)
 FILLER = "averyunlikelytoken"
+BYTES = tuple(f"<0x{byte:02X}>" for byte in range(256))  # SentencePiece's pieces for what it cannot spell
+_SCORE = re.compile(r"-\d+(\.\d+)?(e[-+]\d+)?")  # a log-probability, or minus the rank of a merge
 
 # Token → count, in the order of the ids. A file of bare tokens has no counts.
 Counts = Mapping[str, int | None]
 
 
 class Vocab:
+    """Tokens and their ids."""
+
     def __init__(self, tokens: Iterable[str]) -> None:
         self.tokens = list(tokens)
         self.ids = {token: index for index, token in enumerate(self.tokens)}
@@ -32,6 +37,18 @@ class Vocab:
         reserved = (self.pad,) if side == "src" else (self.pad, self.bos, self.eos)
         return [self.unk if (index := self.ids.get(token, self.unk)) in reserved else index for token in tokens]
 
+    def spell(self, pieces: list[str]) -> list[str]:
+        """With each unknown piece of SentencePiece in shorter ones, or in bytes, if the vocabulary has those."""
+        if all(map(self.ids.__contains__, pieces)) or not all(map(self.ids.__contains__, BYTES)):
+            return pieces
+        spelt = []
+        for rest in pieces:
+            while rest:
+                end = next((end for end in range(len(rest), 0, -1) if rest[:end] in self.ids), 0)
+                spelt += [rest[:end]] if end else [BYTES[byte] for byte in rest[0].replace("▁", " ").encode()]
+                rest = rest[end or 1 :]
+        return spelt
+
 
 def is_word(token: str) -> bool:
     """False for the special tokens and the fillers."""
@@ -40,6 +57,8 @@ def is_word(token: str) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class Vocabs:
+    """A model's two vocabularies."""
+
     src: Vocab
     tgt: Vocab
     decoder_start_token: str = BOS
@@ -68,6 +87,7 @@ def build_vocab(counts: Counts, side: Side, options: VocabOptions, extra_special
     kept = [token for token, count in counts.items() if count is None or count >= least]
     listed = set(kept)
     specials = dict.fromkeys([*options.default_specials, *extra_specials])
+    listed.update(BYTES)  # they come after the limit, so that they take no piece's place
     tokens = [special for special in specials if special not in listed] + kept
     tokens = tokens[: getattr(options, f"{side}_vocab_size")]
     present = set(tokens)
@@ -77,24 +97,26 @@ def build_vocab(counts: Counts, side: Side, options: VocabOptions, extra_special
 
 
 def read_counts(path: StrPath) -> dict[str, int | None]:
-    """Lines of a token, or of a token, a tab or space, and its count."""
+    """Lines of a token, or of a token, a tab or space, and its count. SentencePiece's scores count for nothing."""
     counts: dict[str, int | None] = {}
+    has_scores = False
     for number, raw in enumerate(read_lines(path), start=1):
         line = raw.strip(" \t")
         if not line or (raw.startswith("\t") and line.isdecimal()):  # OpenNMT-py counts the empty token
             continue
         token, separator, count = line.rpartition("\t" if "\t" in line else " ")
         token, count = token.strip(" \t"), count.strip(" ")
-        if separator and not count.isdecimal():
+        has_scores = has_scores or bool(separator == "\t" and _SCORE.fullmatch(count))
+        if separator and not (count.isdecimal() or (has_scores and _SCORE.fullmatch(count))):
             raise UserError(
                 f"{path}, line {number}: expected a token, or a token, a tab and a whole count, not {line[:60]!r}."
             )
-        counts.setdefault(*((token, int(count)) if separator else (line, None)))
+        counts.setdefault(*((token, None if has_scores else int(count)) if separator else (line, None)))
         if len(counts) > 10 * MAX_VOCAB_SIZE:
             raise UserError(f"{path}: more than the limit of {10 * MAX_VOCAB_SIZE:,} tokens.")
     if not counts:
         raise UserError(f"{path}: the vocabulary is empty.")
-    return counts
+    return dict.fromkeys(counts) if has_scores else counts
 
 
 def format_counts(counts: Counts) -> bytes:

@@ -10,15 +10,18 @@ from onmt.checkpoint.checkpoint import Checkpoint
 from onmt.checkpoint.ctranslate2_folder import read_folder, write_folder
 from onmt.checkpoint.storage import load_checkpoint
 from onmt.config.data import SIDES
-from onmt.config.transforms import TransformOptions
+from onmt.config.transforms import STORED_WITHOUT, TransformOptions
 from onmt.config.translation import EngineOptions, SearchOptions
-from onmt.data.assets import read_allowed_pieces, read_subword_model
+from onmt.data.assets import read_allowed_pieces, read_onmttok_files, read_subword_model
 from onmt.data.subwords import Assets, subword_kind
+from onmt.data.vocab import Vocabs
 from onmt.errors import ConfigError, UserError
 from onmt.files import StrPath
+from onmt.paths import is_dir
 from onmt.runtime import choose_device, compute_dtype
 from onmt.translate.ctranslate2_engine import CTranslate2Engine, refuse_unsupported_search
 from onmt.translate.engine import Engine
+from onmt.translate.tags import with_chosen_tag
 from onmt.translate.torch_engine import TorchEngine
 
 logger = logging.getLogger(__name__)
@@ -26,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 def engine_options(paths: Sequence[StrPath], given: Mapping[str, Any]) -> EngineOptions:
     """Refuses what the engine cannot do, without reading a model. A folder needs no `engine`."""
-    has_folder = any(Path(path).is_dir() for path in paths)
+    has_folder = any(map(is_dir, paths))
     options = EngineOptions.pick({"engine": "ctranslate2" if has_folder else "pytorch", **given})
     if options.engine == "ctranslate2":
         if len(paths) > 1:
@@ -44,14 +47,17 @@ def load_model(
 ) -> tuple[Engine, TransformOptions, Assets]:
     """Takes checkpoints, or one CTranslate2 folder."""
     options = engine_options(paths, given)
-    if not Path(paths[0]).is_dir():
+    if not is_dir(paths[0]):
         checkpoints = [load_checkpoint(path) for path in paths]
-        transforms, assets = _overlay(checkpoints[0].transforms, checkpoints[0].all_assets(), given)
+        first = checkpoints[0]
+        transforms, assets = _overlay(first.transforms, first.all_assets(), first.vocabs, given)
         return _load_engine(checkpoints, options, ctranslate2_arguments), transforms, assets
     exported = read_folder(paths[0])
     if exported.transforms is None and "transforms" not in given:
         logger.warning("%s records no transforms: name them, or give it tokenised text.", exported.path)
-    transforms, assets = _overlay(exported.transforms or TransformOptions.parse({}), exported.assets, given)
+    transforms, assets = _overlay(
+        exported.transforms or TransformOptions.parse(STORED_WITHOUT), exported.assets, exported.vocabs, given
+    )
     engine = CTranslate2Engine(exported.path, exported.vocabs, options, ctranslate2_arguments or {})
     return engine, transforms, assets
 
@@ -75,16 +81,20 @@ def _load_engine(
     return TorchEngine(models, dtype, options.avg_raw_probs)
 
 
-def _overlay(own: TransformOptions, own_assets: Assets, given: Mapping[str, Any]) -> tuple[TransformOptions, Assets]:
+def _overlay(
+    own: TransformOptions, own_assets: Assets, vocabs: Vocabs, given: Mapping[str, Any]
+) -> tuple[TransformOptions, Assets]:
     """The model's own transforms, with the options in `given` laid on them."""
     values = {key: value for key, value in given.items() if key in TransformOptions.model_fields}
-    options = TransformOptions.parse(own.model_dump() | values)
+    options = with_chosen_tag(own, TransformOptions.parse(own.model_dump() | values), values, vocabs.src)
     assets = dict(own_assets)
     for side in SIDES:
         key = f"{side}_subword_model"
         if values.keys() & {f"{side}_subword_vocab", f"{side}_vocab_threshold"}:
             assets.pop(f"{side}_subword_vocab", None)
             assets |= read_allowed_pieces(options, side)
+        if f"{side}_onmttok_kwargs" in values:
+            assets |= read_onmttok_files(options, side)
         if values.get(key):
             assets |= read_subword_model(options, side)
         elif "transforms" not in values and key not in assets and subword_kind(options, side) == "bpe":

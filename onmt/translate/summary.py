@@ -10,7 +10,8 @@ from onmt.config.data import MAX_SENTENCE_TOKENS
 from onmt.config.translation import TranslateFiles
 from onmt.data.prepare import HIGH_UNKNOWN_RATE
 from onmt.errors import UserError
-from onmt.translate.translator import Source, Translation, Translator
+from onmt.translate.text import Source
+from onmt.translate.translator import Translation, Translator
 
 logger = logging.getLogger(__name__)
 
@@ -19,6 +20,8 @@ _SECONDS_BETWEEN_REPORTS = 30
 
 
 class Summary:
+    """Counts what happens to the lines of one file."""
+
     def __init__(self, files: TranslateFiles, translator: Translator, total: int | None) -> None:
         self.files, self.known, self.total = files, translator.engine.vocabs.src.ids, total
         self.started = self.announced = time.monotonic()

@@ -229,7 +229,12 @@ def test_a_batch_that_runs_out_of_memory_is_halved(trained, monkeypatch):
 
 
 def test_a_stray_mark_is_raw_text_and_unmarked_lines_go_with_the_pieces_around_them(trained, tmp_path):
-    assert not onmt.Translator.load(trained(**PIECES)).read("Le chat ▁ dort dans le jardin ce soir.").stays_split
+    assert (
+        not onmt.Translator.load(trained(**PIECES))
+        .read("Le chat ▁ dort dans le jardin ce soir.")
+        .sentences[0]
+        .stays_split
+    )
     (tmp_path / "codes").write_bytes(bpe_codes(sample_lines("train.fr", 300), 100))
     codes = {f"{side}_subword_model": str(tmp_path / "codes") for side in ("src", "tgt")}
     translator = onmt.Translator.load(trained(transforms=["moses", "bpe"], train_steps=1, **codes))

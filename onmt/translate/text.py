@@ -1,0 +1,161 @@
+"""Between the user's lines and the sentences of tokens that an engine translates."""
+
+import dataclasses
+import functools
+import itertools
+import unicodedata
+from collections.abc import Sequence
+
+from onmt.config.data import MAX_SENTENCE_TOKENS
+from onmt.config.transforms import TransformOptions
+from onmt.data.transform import Assets, split_tokens
+from onmt.data.transforms import Pipeline
+from onmt.data.vocab import Vocabs
+from onmt.errors import UserError
+from onmt.translate.sentences import split_sentences
+from onmt.translate.tags import languages_of, tag_for, unknown_tag, with_vocabulary_tags
+
+_TAKE_RAW_TEXT = {"moses", "sentencepiece", "onmt_tokenize", "protect"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Sentence:
+    """What the model translates at once."""
+
+    tokens: list[str]
+    prefix: list[str]  # of the translation
+    language: str = ""  # of the translation, where the line chose it
+    stays_split: bool = False  # it came in pieces, so its translation goes back in pieces
+
+    @property
+    def length(self) -> int:
+        return max(len(self.tokens), len(self.prefix))
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """A line as the model reads it."""
+
+    sentences: list[Sentence]  # at least one
+
+    @property
+    def tokens(self) -> list[str]:
+        return [token for sentence in self.sentences for token in sentence.tokens]
+
+    @property
+    def prefix(self) -> list[str]:
+        return self.sentences[0].prefix
+
+    @property
+    def is_too_long(self) -> bool:
+        return any(sentence.length > MAX_SENTENCE_TOKENS for sentence in self.sentences)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Draft:
+    """A sentence that is still text."""
+
+    text: str
+    target: str
+    tag: str
+    stays_split: bool = False
+
+
+class TextPath:
+    """Reads lines for one model, and writes its tokens as text."""
+
+    def __init__(self, options: TransformOptions, assets: Assets, vocabs: Vocabs, own_transforms: bool) -> None:
+        """`own_transforms` says that the user did not ask for them, so text in pieces may pass them by."""
+        self.options = with_vocabulary_tags(options, vocabs.src)
+        self.assets, self.vocabs, self.own_transforms = assets, vocabs, own_transforms
+        self.source_pipeline = Pipeline(self.options, "src", assets)
+        self.target_pipeline = Pipeline(self.options, "tgt", assets)
+        self._by_language = {"": self.target_pipeline}
+        self._default_tag = self.options.src_tag
+
+    @functools.cached_property
+    def _takes_nfc(self) -> bool:
+        """An older model gains from it too, unless it learnt tokens in another form."""
+        tokens = itertools.chain(self.vocabs.src.tokens, self.vocabs.tgt.tokens)
+        return not self.options.legacy_text or unicodedata.is_normalized("NFC", " ".join(tokens))
+
+    def _clean(self, line: str) -> str:
+        line = self.source_pipeline.clean(line)
+        return unicodedata.normalize("NFC", line) if self._takes_nfc else line
+
+    def _target_pipeline(self, language: str) -> Pipeline:
+        if language not in self._by_language:
+            options = self.options.model_copy(update={"tgt_lang": language})
+            self._by_language[language] = Pipeline(
+                options, "tgt", self.assets, users_transforms=self.target_pipeline.users_transforms
+            )
+        return self._by_language[language]
+
+    def read(
+        self,
+        lines: Sequence[str],
+        targets: Sequence[str],
+        languages: Sequence[str | None],
+        whole: bool,
+        splits: bool | None,
+        first_line: int,
+    ) -> list[Source]:
+        """`targets` are the starts of the translations, or with `whole`, all of them."""
+        if splits is None:
+            splits = not _TAKE_RAW_TEXT.isdisjoint(self.options.transforms)
+        by_line = []
+        for number, (line, target, language) in enumerate(zip(lines, targets, languages, strict=True), first_line + 1):
+            try:
+                by_line.append(self._drafts(self._clean(line), self._clean(target), language, splits and not whole))
+            except UserError as error:
+                raise UserError(f"Line {number}: {error}") from None
+        sentences = iter(self._tokenize(list(itertools.chain(*by_line)), whole))
+        return [Source([next(sentences) for _ in drafts]) for drafts in by_line]
+
+    def _drafts(self, line: str, target: str, language: str | None, splits: bool) -> list[_Draft]:
+        written, text = self.source_pipeline.take_tag(line) if self.options.src_tags else ("", line)
+        if written and written not in self.options.src_tags:
+            raise UserError(unknown_tag(self.options, written))
+        tag = written or (tag_for(self.options, language) if language else "")
+        in_pieces = self.source_pipeline.is_split(text)
+        stays_split = in_pieces and self.own_transforms
+        # A script that sends pieces sends its prefix too, but a language is ours to add.
+        if not tag and (self.options.languages or not stays_split):
+            tag = self._default_tag
+        if text and not tag and self.options.languages:
+            known = ", ".join(languages_of(self.options))
+            raise UserError(f"the model has several languages: {known}. Choose one with tgt_lang.")
+        if not splits or in_pieces or target:
+            return [_Draft(text, target, tag, stays_split)]
+        return [_Draft(each, "", tag) for each in split_sentences(text, self.options.base_language("src"))]
+
+    def _tokenize(self, drafts: Sequence[_Draft], whole: bool) -> list[Sentence]:
+        raw = [draft for draft in drafts if not draft.stays_split]
+        sources = iter(self.source_pipeline.tokenize([each.text for each in raw], [each.tag for each in raw]))
+        languages = [self.options.src_tags.get(draft.tag, "") for draft in drafts]
+        targets, usual = {}, {}
+        for language in {language for language, draft in zip(languages, drafts, strict=True) if not draft.stays_split}:
+            pipeline = self._target_pipeline(language)
+            texts = [each.target for each in raw if self.options.src_tags.get(each.tag, "") == language]
+            targets[language] = iter(pipeline.tokenize(texts, without=() if whole else ["suffix"]))
+            usual[language] = pipeline.prefix_tokens()
+        sentences = []
+        for draft, language in zip(drafts, languages, strict=True):
+            if draft.stays_split:
+                tokens, prefix = split_tokens(f"{draft.tag} {draft.text}"), split_tokens(draft.target)
+            else:
+                tokens, prefix = split_tokens(next(sources)), split_tokens(next(targets[language])) or usual[language]
+                if not self.options.legacy_text:
+                    tokens, prefix = self.vocabs.src.spell(tokens), self.vocabs.tgt.spell(prefix)
+            sentences.append(Sentence(tokens, prefix, language, draft.stays_split))
+        return sentences
+
+    def write(self, sentences: Sequence[Sentence], translations: Sequence[Sequence[str]]) -> list[str]:
+        """The text of each sentence's translation."""
+        texts = [" ".join(tokens) for tokens in translations]
+        for language in {sentence.language for sentence in sentences if not sentence.stays_split}:
+            places = [i for i, each in enumerate(sentences) if each.language == language and not each.stays_split]
+            undone = self._target_pipeline(language).undo_all([translations[place] for place in places])
+            for place, text in zip(places, undone, strict=True):
+                texts[place] = text
+        return texts
