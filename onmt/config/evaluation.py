@@ -8,6 +8,8 @@ from onmt.config.base import Options, option
 
 MAX_RESAMPLES = 1_000_000
 MAX_ALIGNED_WORDS = 1000  # on a line, for TER and METEOR
+DEFAULT_MBR_CANDIDATES = 16
+MAX_MBR_CANDIDATES = 512
 
 
 class EvaluateFiles(Options):
@@ -44,6 +46,18 @@ class MetricOptions(Options):
         if self.lowercase and self.ter_case_sensitive:
             raise ValueError("lowercase and ter_case_sensitive contradict each other.")
         return self
+
+
+class MbrOptions(Options):
+    """Minimum Bayes risk decoding."""
+
+    mbr: str | None = option(None, "Take the candidate that this metric, such as chrF, finds closest to all of them.")
+    mbr_candidates: int | None = option(
+        None,
+        f"Their number: a beam's best, or samples. Default: {DEFAULT_MBR_CANDIDATES}, or `beam_size` if that is more.",
+        ge=1,
+        le=MAX_MBR_CANDIDATES,
+    )
 
 
 class ResamplingOptions(Options):
