@@ -9,7 +9,7 @@ from onmt.config.flags import parse_flags
 
 
 class _AllOptions(EvaluateFiles, MetricOptions, ResamplingOptions, OutputOptions):
-    pass
+    """The command's flags."""
 
 
 @command

@@ -28,6 +28,7 @@ class MetricOptions(Options):
     metrics: list[str] = option(
         ["BLEU", "chrF", "TER", "METEOR", "ROUGE-L", "precision"], "The scores to compute.", min_length=1
     )
+    plugins: list[str] = option([], "Python files to run first, which can add metrics.")
     lowercase: bool = option(False, "Ignore case. METEOR always does, and TER unless told otherwise.")
     tgt_lang: str | None = option(None, "The translations' language. Default: what the references' script shows.")
     tokenize: str | None = option(

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from onmt.errors import ConfigError, UserError, suggestion
+from onmt import plugins
+from onmt.errors import ConfigError, UserError, quoted, suggestion
 from onmt.evaluation.meteor import Meteor
 from onmt.evaluation.meteor_jar import MeteorJar
 from onmt.evaluation.metric import Array, Metric, PairMetric, Task, Text
@@ -23,7 +24,7 @@ METRICS: dict[str, type[Metric]] = {
     "BERTScore": BertScore,
     "similarity": Similarity,
 }
-_users_metrics: dict[str, type[Metric]] = {}
+_users_metrics: dict[str, type[Metric]] = plugins.registry()
 
 UsersFunction = Callable[[list[str], list[str], list[str]], Iterable[float]]
 
@@ -41,7 +42,8 @@ def _look_up(name: str) -> tuple[str, type[Metric], str]:
             if model and not issubclass(kind, EncoderMetric):
                 raise ConfigError(f"'{name}': {spelling} takes no model.")
             return spelling, kind, model
-    raise ConfigError(f"Unknown metric '{name}'.{suggestion(name, known)} The metrics are {', '.join(known)}.")
+    hint = suggestion(name, known) or " A metric of your own needs its file under `plugins`."
+    raise ConfigError(f"Unknown metric {quoted(name)}.{hint} The metrics are {', '.join(known)}.")
 
 
 def metric_name(name: str) -> str:
@@ -52,6 +54,10 @@ def metric_name(name: str) -> str:
 
 def higher_is_better(name: str) -> bool:
     return _look_up(name)[1].higher_is_better
+
+
+def is_users_metric(name: str) -> bool:
+    return _folded(name) in map(_folded, _users_metrics)
 
 
 def build_metric(name: str, task: Task) -> Metric:
@@ -71,7 +77,7 @@ class _UsersMetric(PairMetric):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.signature = self._sign(plugin=f"{self.function.__module__}.{self.name}")
+        self.signature = self._sign(plugin=plugins.code_digest(self.function))
 
     def score_pairs(self, sources: Text, hypotheses: Text, references: Text) -> Array:
         try:
@@ -97,7 +103,8 @@ def register_metric(
 
     def register(function: UsersFunction) -> UsersFunction:
         traits = {"name": name, "higher_is_better": higher_is_better, "needs_source": needs_source}
-        _users_metrics[name] = type(name, (_UsersMetric,), traits | {"function": staticmethod(function)})
+        origin = {"function": staticmethod(function), "__module__": function.__module__}
+        _users_metrics[name] = type(name, (_UsersMetric,), traits | origin)
         return function
 
     return register

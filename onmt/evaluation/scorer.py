@@ -11,6 +11,7 @@ from onmt.errors import UserError
 from onmt.evaluation.metric import Array, Task, Text
 from onmt.evaluation.registry import build_metric, metric_name
 from onmt.evaluation.sacre import tokenizer
+from onmt.plugins import load_plugins
 
 
 def composed(line: str) -> str:
@@ -35,6 +36,7 @@ class Scorer:
         **options: Any,
     ) -> None:
         settings = MetricOptions.parse({"lowercase": lowercase, "tokenize": tokenize, **options})
+        load_plugins(settings.plugins, forget_earlier=False)
         _check_references(references)
         self._sentences = len(references[0])
         # A blank reference is an absent one, and a sentence that has none is not scored.

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 
 class _EvaluateOptions(MetricOptions, ResamplingOptions):
-    pass
+    """The flags of `onmt_evaluate`, less its files."""
 
 
 def evaluate(

@@ -9,6 +9,7 @@ import nltk
 from nltk.corpus.reader.wordnet import WordNetCorpusReader
 
 from onmt.errors import ConfigError
+from onmt.paths import is_file
 
 _LEXICOGRAPHER_FILES = 45
 _NEEDED = [name for part in ("noun", "verb", "adj", "adv") for name in (f"index.{part}", f"data.{part}", f"{part}.exc")]
@@ -28,7 +29,7 @@ class _SynonymReader(WordNetCorpusReader):
 
 def load_wordnet(folder: str) -> WordNetCorpusReader:
     root = Path(folder).resolve()
-    if missing := [name for name in _NEEDED if not (root / name).is_file()]:
+    if missing := [name for name in _NEEDED if not is_file(root / name)]:
         raise ConfigError(f"wordnet: {folder} is not a WordNet folder: it has no file '{missing[0]}'.")
     if str(root) not in nltk.data.path:
         nltk.data.path.append(str(root))  # NLTK reads only from the folders registered here.

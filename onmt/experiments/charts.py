@@ -40,6 +40,8 @@ def line_style(index: int) -> tuple[str, str]:
 
 @dataclasses.dataclass(frozen=True)
 class Line:
+    """One variant's curve, with the range of its seeds."""
+
     variant_index: int
     steps: Array
     mean: Array

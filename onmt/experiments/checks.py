@@ -1,25 +1,28 @@
 """Faults that would otherwise show only after hours of training."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from onmt.config.data import MAX_SENTENCE_TOKENS, SIDES, VocabOptions
 from onmt.config.embeddings import EmbeddingOptions
+from onmt.config.experiment import TestSet
 from onmt.config.export import ctranslate2_obstacles
 from onmt.config.model import ModelOptions
 from onmt.config.train_config import TrainConfig
-from onmt.config.transforms import TransformOptions
+from onmt.config.transforms import TransformOptions, translation_transforms
 from onmt.config.translation import EngineOptions, SearchOptions
+from onmt.data.moses import moses_language
 from onmt.data.subwords import subword_kind
-from onmt.data.transforms import moses_language
 from onmt.embeddings.bert import bert_file
 from onmt.errors import ConfigError, UserError, import_extra
+from onmt.evaluation import metric_name
 from onmt.evaluation.sacre import tokenizer
 from onmt.files import read_aligned
 from onmt.losses import LossOptions
+from onmt.paths import exists
 from onmt.training.checks import check_options
 from onmt.translate.ctranslate2_engine import refuse_unsupported_search
+from onmt.translate.tags import tag_for
 
 
 def check_training(config: TrainConfig, losses: Mapping[str, LossOptions]) -> None:
@@ -55,6 +58,8 @@ def check_same_model(config: TrainConfig, other: TrainConfig, start: str) -> Non
 def check_translation(options: Mapping[str, Any], config: TrainConfig) -> None:
     TransformOptions.pick(options)
     _require_file("phrase_table", SearchOptions.pick(options).phrase_table)
+    if options.get("mbr"):
+        metric_name(options["mbr"])
     if EngineOptions.pick(options).engine == "ctranslate2":
         if obstacles := ctranslate2_obstacles(config.model):
             raise ConfigError(f"engine: ctranslate2 runs Transformers only, and not with {', '.join(obstacles)}.")
@@ -62,8 +67,21 @@ def check_translation(options: Mapping[str, Any], config: TrainConfig) -> None:
         import_extra("ctranslate2", "ctranslate2")
 
 
+def check_languages(name: str, test: TestSet, options: Mapping[str, Any], config: TrainConfig) -> None:
+    """`options` are those of translating `test`."""
+    transforms = translation_transforms(config.data, config.transforms)
+    if config.run.train_from:  # the checkpoint may bring more languages
+        return
+    if test.through and not transforms.src_tags:
+        raise ConfigError(f"tests.{name}: through needs a model of several languages.")
+    if transforms.languages and not options.get("tgt_lang") and not transforms.src_tag:
+        raise ConfigError(f"tests.{name}: give its tgt_lang, one of {', '.join(transforms.languages)}.")
+    for language in filter(None, [test.through, test.tgt_lang]):
+        tag_for(transforms, language)
+
+
 def _require_file(key: str, path: str | None) -> None:
-    if path and not Path(path).exists():
+    if path and not exists(path):
         raise ConfigError(f"{key}: there is no file {path}.")
 
 

@@ -19,6 +19,8 @@ Series = dict[tuple[str, str], dict[int, dict[int, float]]]  # by kind and key, 
 
 @dataclasses.dataclass(frozen=True)
 class Panel:
+    """One chart."""
+
     title: str
     image: str
 

@@ -16,6 +16,8 @@ Marked = list[tuple[str, bool]]  # pieces of a sentence, and whether the other t
 
 @dataclasses.dataclass(frozen=True)
 class Example:
+    """One sentence, as both sides translate it."""
+
     line: int
     is_closer: bool
     source: str
@@ -26,6 +28,8 @@ class Example:
 
 @dataclasses.dataclass(frozen=True)
 class Examples:
+    """Those of one variant."""
+
     row: Row
     seed: int
     differing: int

@@ -9,9 +9,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import onmt
 from onmt.errors import UserError
+from onmt.experiments.stored import tables_in_old_log
 from onmt.files import read_lines, write_lines
 from onmt.log import log_to_file
+from onmt.paths import exists
+from onmt.training.interruption import Interrupted
 from onmt.training.run import train
 from onmt.training.run_files import RunFiles
 from onmt.translate.translator import Translator
@@ -41,13 +45,20 @@ class Training:
 
     @property
     def is_finished(self) -> bool:
-        return self._record.exists()
+        return exists(self._record)
 
     def outcome(self) -> dict[str, Any]:
         return json.loads(self._record.read_bytes())
 
     def checkpoint(self) -> Path:
         return self.folder / self.outcome()["checkpoint"]
+
+    def version(self) -> str | None:
+        """Of the code that trained it, or that will. The first release did not record its own."""
+        return self.outcome().get("onmt_version") if self.is_finished else onmt.__version__
+
+    def imported_tables(self) -> list[dict[str, str]]:
+        return self.files.imported_tables() if self.version() else tables_in_old_log(self.log)
 
     def train(self) -> None:
         options = self.options | {"save_model": self.files.save_model, "log_file": str(self.log)}
@@ -57,7 +68,7 @@ class Training:
             options["train_from"] = str(self.parent.checkpoint())
         result = train(options)
         outcome = {"checkpoint": result.checkpoint.name, "steps": result.step, "best_step": result.best_step}
-        write_lines(self._record, [json.dumps(outcome)])
+        write_lines(self._record, [json.dumps(outcome | {"onmt_version": onmt.__version__})])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,7 +86,7 @@ class Decoding:
 
     @property
     def is_finished(self) -> bool:
-        return self.path.exists() and self._timing.exists()
+        return exists(self.path) and exists(self._timing)
 
     def seconds(self) -> float:
         return json.loads(self._timing.read_bytes())["seconds"]
@@ -106,7 +117,7 @@ class Job:
         return self.training.is_finished and all(each.is_finished for each in self.decodings)
 
     def __call__(self) -> str | None:
-        """Why it failed, if it did. A decoding that fails does not stop the others."""
+        """Why it failed, if it did. A decoding that fails does not stop the others. A signal does."""
         if not self.training.is_finished and (failure := self._attempt(self.training.train)):
             return failure
         missing = [decoding for decoding in self.decodings if not decoding.is_finished]
@@ -116,6 +127,8 @@ class Job:
     def _attempt(self, work: Callable[[], None]) -> str | None:
         try:
             work()
+        except Interrupted:
+            raise
         except Exception as error:
             is_users = isinstance(error, UserError)
             with log_to_file(str(self.training.log)):

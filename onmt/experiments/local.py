@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from onmt.experiments.job import Job
-from onmt.training.interruption import end_with_parent
+from onmt.training.interruption import Interrupted, end_with_parent
 
 _LONGEST_FAILURE = 2000  # characters, which a pipe takes without a reader
 
@@ -23,11 +23,16 @@ def _work(job: Job, gpu: str | None, threads: int, result: Connection) -> None:
     with open(job.training.log, "ab") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
-    failure = job()
+    try:
+        failure = job()
+    except Interrupted as interruption:
+        failure = str(interruption)
     result.send(failure and failure[:_LONGEST_FAILURE])
 
 
 class LocalRun:
+    """A job in a process of its own."""
+
     def __init__(self, job: Job, slot: int, slots: int) -> None:
         # A fork server imports torch once, and its children's peak memory owes nothing to this process.
         context: Any = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")

@@ -13,6 +13,8 @@ def design_notes(cells: Cells, digest: Callable[[str], str]) -> list[str]:
     """`digest` is equal for files with equal content."""
     arms = [arm for cell in cells for arm in cell]
     notes = [*_tests_that_training_sees(arms, digest), *_idle_variants(cells), *_idle_axes(arms), *_swept(cells)]
+    if len({run.training.version() for arm in arms for run in arm.runs}) > 1:
+        notes.append("Its runs come from different versions of onmt-semantic. A new `output` trains them all alike.")
     return list(dict.fromkeys(notes))
 
 

@@ -11,6 +11,7 @@ from onmt.config.train_config import TrainConfig, given_options
 from onmt.config.translation import SearchOptions, translation_options
 from onmt.errors import ConfigError, UserError, suggestion
 from onmt.evaluation import Scorer, metric_name
+from onmt.evaluation.registry import is_users_metric
 from onmt.experiments import checks
 from onmt.experiments.arm import Arm, Run, Test, arm_name
 from onmt.experiments.design import OWN_KEYS, Cell, Design, Values, grid_cells
@@ -19,7 +20,8 @@ from onmt.experiments.job import Decoding, Job, Training
 from onmt.experiments.notes import design_notes, other_roles
 from onmt.files import fingerprint, read_lines
 from onmt.losses import LossOptions
-from onmt.losses.registry import load_plugins, loss_options
+from onmt.losses.registry import loss_options
+from onmt.plugins import load_plugins
 from onmt.training.checks import obstacle_to_pressure
 from onmt.training.validation import canonical
 
@@ -38,6 +40,8 @@ class Plan:
         self._tests: dict[str, Test] = {}
         self._checked_corpora: set[tuple[str, str]] = set()
         self.primary = Primary.parse(experiment.primary, under="primary")
+        self._metric_plugins = _metric_options(experiment.evaluate).plugins
+        load_plugins(self._metric_plugins)
         self.metrics = self._metrics(_metric_options(experiment.evaluate))  # the primary one comes first
         self.cells = [self._arms(cell) for cell in grid_cells(experiment.grid)]  # each baseline comes first
         self.arms = [arm for arms in self.cells for arm in arms]
@@ -58,6 +62,10 @@ class Plan:
                 firsts.setdefault(folder, (f"{arm.name}, seed {run.seed}", run.training))
                 decodings.setdefault(folder, {}).update({d.path: d for d in run.decodings.values()})
         return [Job(*first, list(decodings[folder].values())) for folder, first in firsts.items()]
+
+    def inputs(self) -> list[str]:
+        """Every file that the runs or their scores depend on."""
+        return [self.experiment.config, *self._identities.files()]
 
     def primary_tests(self, baseline: Arm) -> list[str]:
         """Of that baseline's cell."""
@@ -94,6 +102,7 @@ class Plan:
             checks.check_same_model(config, parent.config, f"the variant {parent.variant}")
         tests = self._test_sets(self._design.options(cell, next(iter(self._design.variants))))
         translate = _translation_options(_mapping(values, "translate"), config)
+        translate["plugins"] = list(dict.fromkeys([*config.run.plugins, *self._metric_plugins]))
         key = self._identities.training(config, losses)
 
         runs = []
@@ -104,6 +113,7 @@ class Plan:
             decodings = {}
             for name, test in tests.items():
                 own = seeded | test.files.model_dump(include={"tgt_lang"}, exclude_none=True)
+                checks.check_languages(name, test.files, own, config)
                 path = folder / "translations" / f"{self._identities.translation(own, test.files)}.txt"
                 decodings[name] = Decoding(path, test.files.src, own, test.files.through)
             runs.append(Run(seed, Training(folder, options | {"seed": seed}, start), decodings))
@@ -120,12 +130,13 @@ class Plan:
         options["cache_dir"] = options.get("cache_dir") or str(self.output / "cache")
         options |= {"save_data": None, "overwrite_checkpoints": False}
         config = TrainConfig.parse(options)
-        load_plugins(config.run.plugins)
+        load_plugins(plugins := list(dict.fromkeys([*config.run.plugins, *self._metric_plugins])))
         losses = loss_options(config.objective)
 
         if config.data.validation_corpus:
             select = values.get("select") or config.validation.best_metric or self.metrics[0]
             options["best_metric"] = canonical(str(select))
+            options |= {"plugins": plugins} if is_users_metric(str(select)) else {}
         elif values.get("select"):
             raise ConfigError("select needs a validation corpus, named `valid` under `data`.")
         valid_steps = config.validation.valid_steps

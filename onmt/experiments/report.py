@@ -9,7 +9,6 @@ from typing import Any
 import jinja2
 import yaml
 
-from onmt.embeddings.report import logged_reports
 from onmt.experiments.charts import line_style
 from onmt.experiments.curves import curve_sections
 from onmt.experiments.examples import example_translations
@@ -42,8 +41,7 @@ def _embeddings(results: Results) -> list[tuple[str, dict[str, str]]]:
     users: dict[tuple[tuple[str, str], ...], list[str]] = {}
     for arm in results.plan.arms:
         for run in itertools.islice((run for run in arm.runs if run.training.is_finished), 1):
-            log = run.training.log
-            for table in logged_reports(log.read_text("utf-8", "replace") if log.exists() else ""):
+            for table in run.training.imported_tables():
                 users.setdefault(tuple(table.items()), []).append(arm.name)
 
     def describe(names: list[str]) -> str:

@@ -18,6 +18,7 @@ from onmt.experiments.plan import Plan
 from onmt.experiments.stored import FORMAT, FORMAT_VERSION
 from onmt.experiments.verdicts import Entry, cell_verdicts, pool_of, pooled_effects
 from onmt.files import atomic_write, file_digest, fingerprint, read_lines
+from onmt.paths import exists
 from onmt.training.run_files import read_records
 
 # Fields of `RunResult`.
@@ -213,7 +214,7 @@ def _scores(test: Test, by_metric: Mapping[str, Array]) -> dict[str, float]:
 def _statistics(decoding: Decoding, test: Test) -> dict[str, Array]:
     """Kept beside the translation, since TER and METEOR are slow."""
     path = decoding.path.with_suffix(f".{fingerprint(test.key, file_digest(decoding.path))}.npz")
-    if not path.exists():
+    if not exists(path):
         arrays: dict[str, Any] = test.scorer.statistics(list(read_lines(decoding.path)), str(decoding.path))
         with atomic_write(path) as stream:
             np.savez_compressed(stream, **arrays)

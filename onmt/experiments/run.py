@@ -22,6 +22,8 @@ from onmt.experiments.slurm import SlurmRun
 from onmt.experiments.stored import FORMAT
 from onmt.experiments.tables import as_csv, as_latex, as_markdown, interval_text, remedy, set_label, signed
 from onmt.files import atomic_write
+from onmt.outputs import Output, check_outputs
+from onmt.paths import exists, is_dir
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +45,7 @@ _WRITERS = {
 def run_experiment(experiment: Experiment) -> None:
     plan = Plan(experiment)
     _refuse_to_replace_users_files(plan.output)
+    check_outputs([Output("output", plan.output / name) for name in _WRITERS], plan.inputs())
     is_shared = experiment.executor == "local" and (experiment.jobs or 1) > 1
     if is_shared and any(arm.config.devices.world_size > 1 for arm in plan.arms):
         raise ConfigError("jobs gives each run one GPU, so it does not go with a world_size above 1.")
@@ -77,13 +80,13 @@ def _execute(experiment: Experiment, jobs: Sequence[Job]) -> dict[Path, str]:
 
 
 def _refuse_to_replace_users_files(output: Path) -> None:
-    if output.exists() and not output.is_dir():
+    if exists(output) and not is_dir(output):
         raise ConfigError(f"output: {output} is a file, not a folder.")
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
         if json.loads((output / "results.json").read_bytes())["format"] == FORMAT:
             return
     for name in _WRITERS:
-        if (output / name).exists():
+        if exists(output / name):
             raise UserError(
                 f"{output / name} would be replaced, and no experiment's results.json is there to show that "
                 "it is an old result. Move it, or choose another output."

@@ -16,6 +16,8 @@ _SECONDS_BETWEEN_LOOKS = 0.1
 
 
 class Started(Protocol):
+    """A job that is under way."""
+
     def is_done(self) -> bool: ...
 
     def failure(self) -> str | None:

@@ -1,8 +1,10 @@
-"""Reading a results.json of any version."""
+"""Reading what an experiment of any version has stored."""
 
 import dataclasses
 import json
 import math
+import re
+from pathlib import Path
 from typing import Any
 
 from scipy.special import ndtri, stdtrit
@@ -14,11 +16,14 @@ from onmt.evaluation.seed_noise import Scores, own_noise
 from onmt.evaluation.verdict import Evidence
 from onmt.experiments.verdicts import Entry, cell_verdicts, pool_of, pooled_effects
 from onmt.files import StrPath, open_bytes
+from onmt.paths import exists
 
 FORMAT = "onmt_experiment"
 FORMAT_VERSION = 2
 
 Record = dict[str, Any]
+
+_TABLE_IN_LOG = re.compile(r"\] The ([a-z ]+) embeddings: (.+?), from (.+)\n((?:  \w.*\n)+)")
 
 
 def read_results(path: StrPath) -> Record:
@@ -74,3 +79,12 @@ def _sentence_error(verdict: Record, baseline: Scores, variant: Scores) -> float
     noise, (low, high) = own_noise(baseline, variant), verdict["interval"]
     by_seeds = stdtrit(noise.freedom, 0.975) ** 2 * noise.variance / len(baseline)
     return math.sqrt(max(((high - low) / 2) ** 2 - by_seeds, 0)) / float(ndtri(0.975))
+
+
+def tables_in_old_log(log: Path) -> list[dict[str, str]]:
+    """The facts of each embedding table, which the runs of format 1 kept nowhere else."""
+    tables = {}
+    for side, shape, origin, lines in _TABLE_IN_LOG.findall(log.read_text("utf-8", "replace") if exists(log) else ""):
+        facts = (line.strip().partition(":") for line in lines.splitlines())
+        tables[side] = {"side": side, "origin": origin, "shape": shape} | {k: v.strip() for k, _, v in facts}
+    return list(tables.values())

@@ -11,6 +11,13 @@ from onmt.experiments.plan import Plan
 from tests.support import sample_lines, tiny_config, write
 
 MATCHING = {"losses": {"sentence_matching": {"hidden_size": 8}}}
+LENGTH_METRIC = """
+from onmt.evaluation import register_metric
+
+@register_metric("length", higher_is_better=False)
+def length(sources, hypotheses, references):
+    return [abs(len(hypothesis) - len(source)) for source, hypothesis in zip(sources, hypotheses)]
+"""
 
 
 def experiment_file(folder, **changes):

@@ -5,9 +5,10 @@ import sys
 import pytest
 
 from onmt.errors import UserError
-from tests.experiments.support import MATCHING, experiment_file, plan, run
+from tests.experiments.support import LENGTH_METRIC, MATCHING, experiment_file, plan, run
 from tests.support import ROOT, sample_lines, write
 
+TEST = {"src": "test.fr", "ref": "test.en"}
 PLUGIN = """
 from onmt.losses import Loss, register_loss
 
@@ -81,6 +82,26 @@ def test_editing_a_plugin_reruns_its_variant_and_what_goes_on_from_it(tmp_path):
     assert [name for name, folder in folders(path).items() if folder != before[name]] == ["later", "own"]
 
 
+@pytest.mark.parametrize(
+    ("edited", "variant"),
+    [
+        ("table.pt.tokens", {"pre_word_vecs_enc": "table.pt"}),
+        ("codes", {"src_onmttok_kwargs": {"mode": "aggressive", "bpe_model_path": "codes"}}),
+        ("vectors/pooling/config.json", {"losses": {"semantic_regression": {"vectors": "vectors"}}}),
+        ("metric.py", {"select": "length"}),
+    ],
+)
+def test_every_file_that_a_run_reads_is_part_of_its_identity(tmp_path, monkeypatch, edited, variant):
+    monkeypatch.chdir(tmp_path)
+    for name in ("table.pt", "table.pt.tokens", "codes", "vectors/pooling/config.json"):
+        write(tmp_path / name, ["one"])
+    evaluate = {"metrics": ["chrF"], "plugins": [write(tmp_path / "metric.py", [LENGTH_METRIC])]}
+    path = experiment_file(tmp_path, variants={"baseline": {}, "reader": variant}, evaluate=evaluate)
+    before = folders(path)
+    write(tmp_path / edited, [(tmp_path / edited).read_text(), "# two"])
+    assert [name for name, folder in folders(path).items() if folder != before[name]] == ["reader"]
+
+
 def test_pressure_is_measured_only_where_that_changes_nothing(tmp_path):
     adaptive = {"losses": {"sentence_matching": {"pressure": 0.1}}}
     variants = {"plain": MATCHING, "adaptive": adaptive, "frozen": MATCHING | {"freeze_encoder": True}}
@@ -106,6 +127,11 @@ def last(overrides):
         ({"tests": {"t": {"src": "test.fr", "ref": "valid.en"}}}, "same number of lines"),
         ({"tests": {"t": {"src": "empty", "ref": "empty"}}}, "empty or blank"),
         ({"tests": {"t": {"src": "test.fr"}}}, "tests.t.ref is required"),
+        ({"tests": {"t": TEST | {"through": "de"}}}, "through needs tgt_lang"),
+        ({"tests": {"t": TEST | {"through": "de", "tgt_lang": "en"}}}, "needs a model of several languages"),
+        ({"tests": {"t": TEST | {"tgt_lang": "de"}}, "train": {"tgt_lang": "en"}}, "only into en"),
+        ({"primary": {"test": "tset"}}, "Did you mean 'test'"),
+        ({"translate": {"mbr": "chrG"}}, "Did you mean 'chrF'"),
         ({"tests": {}}, "give a test set"),
         ({"evaluate": {"metrics": ["BLUE"]}}, "Did you mean 'BLEU'"),
         ({"select": "BLUE"}, "Did you mean 'BLEU'"),
@@ -141,6 +167,13 @@ def test_a_users_results_are_not_replaced(tmp_path, capsys):
     assert run(experiment_file(tmp_path)) == 1
     assert "results.csv would be replaced" in capsys.readouterr().err
     assert (tmp_path / "out" / "results.csv").read_text() == "mine\n"
+
+
+def test_an_input_is_not_replaced_by_the_results(tmp_path, capsys):
+    assert run(experiment_file(tmp_path), "-report_only") == 0
+    source = write(tmp_path / "out" / "results.md", sample_lines("test.fr", 20))
+    assert run(experiment_file(tmp_path), "-report_only", "-tests.test.src", source) == 2
+    assert "is also an input" in capsys.readouterr().err
 
 
 def test_a_dry_run_lists_the_runs_and_flags_reach_into_the_file(tmp_path, capsys):

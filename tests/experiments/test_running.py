@@ -1,7 +1,10 @@
 import os
+import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
+from unittest import mock
 
 import filelock
 import pytest
@@ -9,12 +12,14 @@ import torch
 
 import onmt
 from onmt.checkpoint.storage import load_checkpoint
+from onmt.experiments.slurm import SlurmRun
 from tests.experiments.support import MATCHING, experiment_file, modification_times, plan, results, run
 from tests.support import command_line, sample_lines, write
 
 # A loss that, while the file `gate` exists, says when it reaches step 15 or so, and waits there.
+# It also sends itself each of the signals that the file `signals` lists, once.
 GATED = """
-import pathlib, time
+import pathlib, signal, time
 from onmt.losses import Loss, register_loss
 
 gate = pathlib.Path({gate!r})
@@ -29,6 +34,10 @@ class Gated(Loss):
             gate.with_name("reached").touch()
             while gate.exists():
                 time.sleep(0.02)
+        if self.calls == 5 and (listed := gate.with_name("signals")).exists() and listed.read_text():
+            name, _, rest = listed.read_text().partition("\\n")
+            listed.write_text(rest)
+            signal.raise_signal(signal.Signals[name])
         return run.encoder_states.square().sum() * 1e-3
 """
 
@@ -160,12 +169,33 @@ def test_a_report_can_be_had_before_any_run_ends(tmp_path):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="submitit needs POSIX")
-def test_submitit_gives_the_same_scores(tmp_path, undisturbed):
+def test_under_submitit_a_run_outlasts_preemption_and_the_time_limit(tmp_path, undisturbed):
     pytest.importorskip("submitit")
-    path = experiment_file(tmp_path, variants={"baseline": {}}, slurm={"cluster": "local", "timeout_min": 5})
-    assert run(path, "-executor", "slurm") == 0
-    assert list((tmp_path / "out" / "slurm").glob("*_result.pkl"))
-    assert results(path)["summary"][0] == results(undisturbed)["summary"][0]
+    path = gated_experiment(tmp_path)
+    shutil.copytree(undisturbed.parent / "out" / "runs", tmp_path / "out" / "runs")  # the baseline is the same
+    signals = write(tmp_path / "signals", ["SIGTERM", "SIGUSR2"])
+    assert run(path, "-executor", "slurm", "-slurm", "{cluster: local, timeout_min: 60}") == 0
+    assert not Path(signals).read_text()
+    assert "Requeued" in "".join(log.read_text() for log in (tmp_path / "out" / "slurm").glob("*.out"))
+    training = plan(path).arms[1].runs[0].training
+    assert training.log.read_text().count("Resum") == 2
+    assert results(path)["summary"] == results(undisturbed)["summary"]
+
+
+@pytest.mark.parametrize(
+    ("train", "slurm", "gpus"),
+    [
+        ({"device": "auto"}, {}, 1),
+        ({"device": "cuda", "world_size": 2}, {}, 2),
+        ({}, {}, None),
+        ({"device": "auto"}, {"gpus_per_node": 0}, None),
+        ({"device": "auto"}, {"slurm_gres": "gpu:a100:1"}, None),
+    ],
+)
+def test_slurm_is_asked_for_the_gpus_that_a_run_would_use(tmp_path, monkeypatch, train, slurm, gpus):
+    monkeypatch.setattr(pytest.importorskip("submitit"), "AutoExecutor", executor := mock.Mock())
+    SlurmRun(plan(experiment_file(tmp_path, train=train)).jobs()[0], tmp_path, slurm)
+    assert executor().update_parameters.call_args.kwargs.get("gpus_per_node") == gpus
 
 
 def test_a_misspelt_slurm_parameter_is_explained(tmp_path, capsys):
