@@ -38,8 +38,14 @@ class CorpusOptions(Options):
 
     path_src: str = option(..., "Source sentences, one on each line.")
     path_tgt: str = option(..., "Their translations.")
-    transforms: list[TransformName] | None = option(None, "Replaces `transforms` for this corpus.")
-    weight: float = option(1, "This corpus's share of the training examples, relative to the others.", gt=0)
+    transforms: list[str] | None = option(None, "Replaces `transforms` for this corpus.")
+    weight: float | None = option(
+        None, "This corpus's share of the examples, in each direction. Default: 1, or see `sampling_temperature`.", gt=0
+    )
+    both_ways: bool = option(False, "Also use this corpus from target to source.")
+    join_pairs: float = option(
+        0, "The share of the pairs that training joins at random into longer ones, in twos to fours.", ge=0, le=1
+    )
     src_lang: str | None = option(None, "Replaces `src_lang` for this corpus.")
     tgt_lang: str | None = option(None, "Replaces `tgt_lang` for this corpus.")
     src_prefix: str | None = option(None, "Replaces `src_prefix` for this corpus.")
@@ -57,6 +63,9 @@ class DataOptions(Options):
     valid_src: str | None = option(None, "With `valid_tgt`, replaces every validation corpus.")
     valid_tgt: str | None = option(None, "The translations of `valid_src`.")
     dual_training: bool = option(False, "Also train on each corpus from target to source.")
+    sampling_temperature: float = option(
+        5, "If a model is multilingual and no corpus has a `weight`, a direction's share is its size^(1/this).", ge=0.1
+    )
     skip_empty_level: Literal["silent", "warning", "error"] = option(
         "warning", "What to say about a pair with a blank side, which is never trained on."
     )
@@ -96,6 +105,14 @@ class DataOptions(Options):
         """The first, whose transforms a model applies when it translates."""
         return next(iter(self.validation_corpora.values()), None)
 
+    @property
+    def corpora(self) -> dict[str, CorpusOptions]:
+        return self.training_corpora | self.validation_corpora
+
+    @property
+    def paths(self) -> list[str]:
+        return [path for corpus in self.corpora.values() for path in (corpus.path_src, corpus.path_tgt)]
+
 
 def _with_paths(like: CorpusOptions | None, source: str, target: str | None) -> CorpusOptions:
     return CorpusOptions.parse({**(like.model_dump() if like else {}), "path_src": source, "path_tgt": target})
@@ -106,7 +123,9 @@ class VocabOptions(Options):
 
     src_vocab: str | None = option(None, "Source vocabulary file; built from the corpus if it is missing.")
     tgt_vocab: str | None = option(None, "The same for the target.")
-    share_vocab: bool = option(False, "One vocabulary for both sides, with the source's file and limits.")
+    share_vocab: bool = option(
+        False, "One vocabulary for both sides, with the source's file and limits. The default if multilingual."
+    )
     src_vocab_size: int = option(32768, "Most source tokens, counting specials.", ge=5, le=MAX_VOCAB_SIZE)
     tgt_vocab_size: int = option(32768, "The same for the target.", ge=5, le=MAX_VOCAB_SIZE)
     src_words_min_frequency: int = option(0, "Leave out rarer source tokens.", ge=0)
@@ -116,7 +135,12 @@ class VocabOptions(Options):
     decoder_start_token: str = option("<s>", "The decoder's first input.")
     n_sample: int = option(-1, "`onmt_build_vocab` counts this many lines of each corpus; -1 or 0 for all.")
     learn_subwords: bool = option(False, "Learn the SentencePiece models that are named but missing.")
-    learn_subwords_size: int = option(32000, "Most pieces of a learnt model.", ge=8, le=MAX_VOCAB_SIZE)
+    learn_subwords_size: int = option(
+        32000, "Most pieces of a learnt model, besides its 256 bytes.", ge=8, le=MAX_VOCAB_SIZE
+    )
+    learn_subwords_type: Literal["unigram", "bpe"] = option(
+        "unigram", "How a learnt SentencePiece model splits words; `bpe` gives fewer pieces."
+    )
 
 
 class BatchOptions(Options):

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from onmt.config.base import Options
-from onmt.config.data import BatchOptions, DataOptions, VocabOptions
+from onmt.config.data import SIDES, BatchOptions, DataOptions, VocabOptions, language_code
 from onmt.config.embeddings import EmbeddingOptions
 from onmt.config.model import InitOptions, ModelOptions
 from onmt.config.opennmt_keys import refuse_missing_features, renamed, settle_keys
 from onmt.config.run import RunOptions
 from onmt.config.training import DeviceOptions, ObjectiveOptions, OptimizerOptions
+from onmt.config.transform_names import check_transform_names
 from onmt.config.transforms import TransformOptions
 from onmt.config.validation import ValidationOptions
 from onmt.config.yaml_file import override, read_config
@@ -24,6 +25,8 @@ _MISSING_IN_CORPORA = {"path_align": ("supervised alignment", None), "src_feats"
 
 @dataclasses.dataclass(frozen=True)
 class TrainConfig:
+    """The options of a run, in groups."""
+
     data: DataOptions
     transforms: TransformOptions
     vocab: VocabOptions
@@ -50,17 +53,55 @@ class TrainConfig:
         """From flat keys, as in the YAML."""
         values = settle_keys(values, cls.option_names())
         sections: dict[str, Any] = {name: group.pick(values) for name, group in cls.groups().items()}
-        config = cls(**sections)
-        if config.model.share_embeddings and not config.vocab.share_vocab:
-            raise ConfigError("share_embeddings needs share_vocab: true.")
+        config = cls(**sections | {"transforms": sections["transforms"].with_tags(sections["data"])})
         if not config.data.training_corpora:
             raise ConfigError("data: there is no training corpus. Give -config, or -train_src and -train_tgt.")
+        config._check_corpora()
+        if config.is_multilingual and "share_vocab" not in config.vocab.model_fields_set and not config._splits_sides:
+            config = dataclasses.replace(config, vocab=VocabOptions.pick({**values, "share_vocab": True}))
+        if config.model.share_embeddings and not config.vocab.share_vocab:
+            raise ConfigError("share_embeddings needs share_vocab: true.")
         return config
+
+    def _check_corpora(self) -> None:
+        for name, corpus in self.data.corpora.items():
+            transforms = self.transforms.for_corpus(corpus)
+            if not self.run.plugins:  # otherwise the names are checked once those have been loaded
+                check_transform_names(transforms.transforms)
+            if corpus.both_ways and not (transforms.src_lang and transforms.tgt_lang):
+                raise ConfigError(f"data.{name}: both_ways needs src_lang and tgt_lang.")
+            targets = [transforms.tgt_lang, *[transforms.src_lang] * corpus.both_ways]
+            unknown = [language for language in targets if language_code(language) not in transforms.languages]
+            if self.is_multilingual and unknown:
+                problem = f"no training corpus translates into '{unknown[0]}'" if unknown[0] else "tgt_lang is missing"
+                raise ConfigError(
+                    f"data.{name}: {problem}. The model's languages are {', '.join(transforms.languages)}."
+                )
+
+    @property
+    def is_multilingual(self) -> bool:
+        """Whether each source gets its target language's tag, and not from a `src_prefix` that the user wrote."""
+        corpora = map(self.transforms.for_corpus, self.data.training_corpora.values())
+        return any(each.src_tag and each.src_tag.split() != each.src_prefix.split() for each in corpora)
+
+    @property
+    def _splits_sides(self) -> bool:
+        """Whether the options give each side tokens of its own."""
+        return bool(
+            self.vocab.tgt_vocab not in (None, self.vocab.src_vocab)
+            or self.transforms.src_subword_model != self.transforms.tgt_subword_model
+            or self.model.src_contextual_model
+            or any(self.embeddings.table_file(side) or self.embeddings.kind(side) == "bert" for side in SIDES)
+        )
+
+    @property
+    def samples_by_temperature(self) -> bool:
+        return self.is_multilingual and not any(corpus.weight for corpus in self.data.training_corpora.values())
 
     def flat(self) -> dict[str, Any]:
         """Every option in plain types, with `train_src` and its siblings written out under `data`."""
-        corpora = self.data.training_corpora | self.data.validation_corpora
-        data = {name: corpus.model_dump(exclude_none=True) for name, corpus in corpora.items()}
+        weight = {} if self.samples_by_temperature else {"weight": 1.0}
+        data = {name: weight | corpus.model_dump(exclude_defaults=True) for name, corpus in self.data.corpora.items()}
         values = {key: value for name in self.groups() for key, value in getattr(self, name).model_dump().items()}
         return values | dict.fromkeys(("train_src", "train_tgt", "valid_src", "valid_tgt")) | {"data": data}
 

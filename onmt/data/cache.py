@@ -11,6 +11,7 @@ import filelock
 
 from onmt.errors import UserError
 from onmt.files import atomic_write, file_digest, write_lines
+from onmt.paths import exists, is_dir
 
 logger = logging.getLogger(__name__)
 
@@ -18,7 +19,7 @@ logger = logging.getLogger(__name__)
 def cached(cache_dir: Path, name: str, build: Callable[[Path], object]) -> Path:
     """The folder `name`, which `build` fills the first time. Other processes wait, and see it only whole."""
     folder, partial = cache_dir / name, cache_dir / f".{name}.partial"
-    if folder.is_dir():
+    if is_dir(folder):
         return folder
     try:
         cache_dir.mkdir(parents=True, exist_ok=True)
@@ -42,15 +43,15 @@ def _origin_file(path: str) -> Path:
 
 def is_users_file(path: str | None) -> bool:
     """Whether `path` holds something other than what training left there, which belongs to one corpus."""
-    if path is None or not Path(path).exists():
+    if path is None or not exists(path):
         return False
     origin = _origin_file(path)
-    return not origin.exists() or file_digest(path) not in origin.read_text(encoding="utf-8")
+    return not exists(origin) or file_digest(path) not in origin.read_text(encoding="utf-8")
 
 
 def leave_copy(path: str, content: bytes, corpus: str, overwrite: bool) -> None:
     """Shows the user what training built, and marks it so that no other corpus takes it for its own."""
-    if Path(path).exists():
+    if exists(path):
         if Path(path).read_bytes() == content:
             return
         if not overwrite:

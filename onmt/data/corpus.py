@@ -4,15 +4,16 @@ import dataclasses
 import functools
 import hashlib
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import cast
 
-from onmt.config.data import MAX_SENTENCE_TOKENS, SIDES, CorpusOptions, Side
+from onmt.config.data import MAX_SENTENCE_TOKENS, SIDES, CorpusOptions, Side, language_code
 from onmt.config.transforms import TransformOptions
 from onmt.data.subwords import Assets
-from onmt.data.transforms import Pipeline
+from onmt.data.transforms import Pipeline, apply_to_pairs
+from onmt.data.vocab import Vocabs
 from onmt.errors import UserError
 from onmt.files import STANDARD_STREAM, file_digest, fingerprint, read_aligned
+from onmt.paths import exists, is_dir, is_file
 
 BLANK = "a side is blank"
 FILTERED = "filtertoolong"
@@ -20,20 +21,6 @@ OVER_LIMIT = f"over the limit of {MAX_SENTENCE_TOKENS:,} tokens"
 
 Pair = tuple[str, str]
 
-# Checkpoints hold fingerprints, so any other option counts only where it is not at its default.
-_SIDE_OPTIONS = (
-    "lang",
-    "seq_length",
-    "seq_length_trunc",
-    "subword_type",
-    "subword_nbest",
-    "subword_alpha",
-    "vocab_threshold",
-    "onmttok_kwargs",
-    "prefix",
-    "suffix",
-)
-_ALWAYS_IN_FINGERPRINT = {"transforms", *(f"{side}_{name}" for side in SIDES for name in _SIDE_OPTIONS)}
 _LINES_NAMED = 5
 
 
@@ -74,26 +61,37 @@ class Corpus:
     paths: tuple[str, str]
     transforms: TransformOptions
     weight: float = 1
+    join_pairs: float = 0
     is_reversed: bool = False
 
     @classmethod
     def of(cls, name: str, options: CorpusOptions, transforms: TransformOptions) -> Corpus:
         paths = (options.path_src, options.path_tgt)
         for path in paths:
-            if path == STANDARD_STREAM or (
-                Path(path).exists() and not Path(path).is_file() and not Path(path).is_dir()
-            ):
+            if path == STANDARD_STREAM or (exists(path) and not is_file(path) and not is_dir(path)):
                 raise UserError(
                     f"Corpus {name}: {path} is a pipe or a device, and a corpus is read more than once. "
                     "Name a file. A compressed one is read as it is."
                 )
-        return cls(name, paths, transforms.for_corpus(options), options.weight)
+        return cls(name, paths, transforms.for_corpus(options), options.weight or 1.0, options.join_pairs)
 
     def reversed(self) -> Corpus:
         """Target to source. Each side of the model keeps its subwords, and takes the other's language."""
         languages = {"src_lang": self.transforms.tgt_lang, "tgt_lang": self.transforms.src_lang}
         transforms = self.transforms.model_copy(update=languages)
         return dataclasses.replace(self, paths=self.paths[::-1], transforms=transforms, is_reversed=True)
+
+    @property
+    def languages(self) -> tuple[str, str]:
+        return language_code(self.transforms.src_lang), language_code(self.transforms.tgt_lang)
+
+    @property
+    def direction_name(self) -> str:
+        """Such as `valid.fr-de`."""
+        source, target = self.languages
+        if source and target and source != target:
+            return f"{self.name}.{source}-{target}"
+        return self.name + ".reversed" * self.is_reversed
 
     def pairs(self) -> Iterator[Pair]:
         return cast(Iterator[Pair], read_aligned(*self.paths, allow_blank_tail=True))
@@ -104,10 +102,8 @@ class Corpus:
 
     def fingerprint(self, assets: Assets) -> str:
         """Equal for the same text through the same transforms, wherever the files are."""
-        paths = {f"{side}_subword_{name}" for side in SIDES for name in ("model", "vocab")}
         models = {name: hashlib.sha256(content).hexdigest() for name, content in assets.items()}
-        changed = self.transforms.model_dump(exclude=paths, exclude_defaults=True)
-        return fingerprint(self.digests, self.transforms.model_dump(include=_ALWAYS_IN_FINGERPRINT) | changed, models)
+        return fingerprint(self.digests, self.transforms.identity(), models)
 
     def pipelines(self, assets: Assets, training: bool) -> dict[Side, Pipeline]:
         return {side: Pipeline(self.transforms, side, assets, training) for side in SIDES}
@@ -129,18 +125,19 @@ class CorpusLine:
     texts: Pair
 
 
+def to_ids(vocabs: Vocabs) -> Callable[[list[str], Side], list[int]]:
+    """For text that the vocabulary was not counted on, whose pieces it may have to spell, as in translation."""
+    return lambda tokens, side: vocabs.encode(vocabs[side].spell(tokens), side)
+
+
 def encode_pairs[Numbers: Sequence[int]](
     pipelines: dict[Side, Pipeline], pairs: Sequence[Pair], seed: int, encode: Callable[[list[str], Side], Numbers]
 ) -> tuple[list[tuple[Numbers, Numbers]], dict[int, str]]:
     """The numbers of each usable pair's tokens, and the reason for each index that cannot be used."""
-
-    def encoded(column: int, side: Side) -> list[Numbers]:
-        lines = [pair[column] for pair in pairs]
-        return pipelines[side].apply_all(lines, seed + column, lambda tokens: encode(tokens, side))
-
+    sources, targets = apply_to_pairs(pipelines, pairs, seed, encode)
     filters = pipelines["src"].training and "filtertoolong" in pipelines["src"].options.transforms
     usable, unusable = [], {}
-    for index, (source, target) in enumerate(zip(encoded(0, "src"), encoded(1, "tgt"), strict=True)):
+    for index, (source, target) in enumerate(zip(sources, targets, strict=True)):
         if not source or not target:
             unusable[index] = FILTERED if filters and all(map(str.strip, pairs[index])) else BLANK
         elif len(source) > MAX_SENTENCE_TOKENS or len(target) > MAX_SENTENCE_TOKENS:

@@ -19,7 +19,7 @@ from onmt.config.data import SIDES, Side
 from onmt.data.cache import cached
 from onmt.data.corpus import Corpus, Dropped, Pair, encode_pairs
 from onmt.data.subwords import Assets
-from onmt.data.transforms import SUBWORD_TRANSFORMS
+from onmt.data.transforms import SUBWORD_TRANSFORMS, Pipeline
 from onmt.errors import UserError
 from onmt.files import derive_seed, file_digest, fingerprint
 from onmt.progress import progress_bar
@@ -55,7 +55,7 @@ class EncodedCorpus:
         self.fingerprint = fingerprint(_FINGERPRINT_VERSION, corpus.fingerprint(assets), most_lines)
 
         def build(folder: Path) -> None:
-            _write(folder, _encode_all(corpus, assets, itertools.islice(corpus.pairs(), most_lines), workers), corpus)
+            _write(folder, _encode_all(self.pipelines, itertools.islice(corpus.pairs(), most_lines), workers), corpus)
 
         self.folder = cached(cache_dir, f"corpus-{_CACHE_VERSION}-{self.fingerprint}", build)
         summary = json.loads((self.folder / "summary.json").read_bytes())
@@ -137,13 +137,13 @@ def _numbering() -> dict[str, int]:
     return collections.defaultdict(itertools.count().__next__)
 
 
-def _encode(corpus: Corpus, assets: Assets, pairs: list[Pair], index: int) -> _Chunk:
+def _encode(pipelines: dict[Side, Pipeline], pairs: list[Pair], index: int) -> _Chunk:
     numberings = {side: _numbering() for side in SIDES}
 
     def number(tokens: list[str], side: Side) -> array.array:
         return array.array("i", list(map(numberings[side].__getitem__, tokens)))
 
-    kept, dropped = encode_pairs(corpus.pipelines(assets, training=True), pairs, derive_seed(index), number)
+    kept, dropped = encode_pairs(pipelines, pairs, derive_seed(index), number)
     chunk = _Chunk([], [], np.empty((len(kept), 2), np.uint16), dropped)
     for column, numbering in enumerate(numberings.values()):
         sentences = [pair[column] for pair in kept]
@@ -155,10 +155,10 @@ def _encode(corpus: Corpus, assets: Assets, pairs: list[Pair], index: int) -> _C
     return chunk
 
 
-def _encode_all(corpus: Corpus, assets: Assets, pairs: Iterable[Pair], workers: int) -> Iterator[_Chunk]:
-    is_slow = any(name == "moses" or name in SUBWORD_TRANSFORMS for name in corpus.transforms.transforms)
+def _encode_all(pipelines: dict[Side, Pipeline], pairs: Iterable[Pair], workers: int) -> Iterator[_Chunk]:
+    is_slow = any(name == "moses" or name in SUBWORD_TRANSFORMS for name in pipelines["src"].options.transforms)
     parts = itertools.batched(pairs, _SLOW_CHUNK_PAIRS if is_slow else _CHUNK_PAIRS)
-    jobs = ((corpus, assets, chunk, index) for index, chunk in enumerate(parts))
+    jobs = ((pipelines, chunk, index) for index, chunk in enumerate(parts))
     first = list(itertools.islice(jobs, _CHUNKS_FOR_WORKERS if workers > 1 else 0))
     jobs_again = itertools.chain(first, jobs)
     if len(first) < _CHUNKS_FOR_WORKERS:

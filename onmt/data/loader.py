@@ -13,8 +13,9 @@ import numpy as np
 from onmt.config.data import SIDES, BatchOptions
 from onmt.data.batch import Example
 from onmt.data.batching import cut_points
-from onmt.data.corpus import encode_pairs
+from onmt.data.corpus import encode_pairs, to_ids
 from onmt.data.encoded import EncodedCorpus, EncodedLine
+from onmt.data.joining import join_some
 from onmt.data.vocab import Vocabs
 from onmt.errors import UserError
 from onmt.files import derive_seed
@@ -24,6 +25,8 @@ _ADDED_SYMBOLS = np.array([0, 2], np.uint16)  # a target costs its start and end
 
 @dataclasses.dataclass(frozen=True)
 class Position:
+    """A place in the stream, for one seed and one way of cutting batches."""
+
     bucket: int = 0  # counted over all epochs
     batch: int = 0
 
@@ -41,12 +44,16 @@ class PlannedBatch:
 
 @dataclasses.dataclass(frozen=True)
 class Update:
+    """The batches of one step."""
+
     planned: list[PlannedBatch]  # of all ranks
     own: list[list[Example]]
 
 
 @dataclasses.dataclass(frozen=True)
 class _Draw:
+    """One corpus's part of a bucket."""
+
     lengths: np.ndarray  # [pairs, side]
     read: Callable[[np.ndarray], list[Example]]  # takes rows of `lengths`
 
@@ -72,7 +79,7 @@ class _Shuffled:
         return self.take(self._indices(start, stop), derive_seed(self.seed, start))
 
     def take(self, indices: np.ndarray, seed: int) -> _Draw:
-        if self.encoded.sampled:
+        if self.encoded.sampled or self.encoded.corpus.join_pairs:
             return self._sample(indices, seed)
 
         def read(rows: np.ndarray) -> list[Example]:
@@ -85,12 +92,15 @@ class _Shuffled:
         return _Draw(self.encoded.lengths[indices], read)
 
     def _sample(self, indices: np.ndarray, seed: int) -> _Draw:
+        """From the text again, since it gives other tokens each time."""
         examples: list[Example] = []
         for start in range(0, len(indices), 5000):
             wanted = indices[start : start + 5000].tolist()
-            pairs, own_seed = self.encoded.texts(wanted), derive_seed(seed, start)
-            usable, unusable = encode_pairs(self.encoded.pipelines, pairs, own_seed, self.vocabs.encode)
-            origins = (EncodedLine(self.encoded, index) for row, index in enumerate(wanted) if row not in unusable)
+            own_seed = derive_seed(seed, start)
+            lines = join_some(self.encoded, wanted, own_seed)
+            pairs = [line.texts for line in lines]
+            usable, unusable = encode_pairs(self.encoded.pipelines, pairs, own_seed, to_ids(self.vocabs))
+            origins = (line for row, line in enumerate(lines) if row not in unusable)
             examples += [Example(np.array(source), np.array(target), next(origins)) for source, target in usable]
         lengths = np.array([list(map(len, example)) for example in examples], np.uint16).reshape(-1, 2)
         return _Draw(lengths, lambda rows: [examples[row] for row in rows])
@@ -105,6 +115,8 @@ class _Bucket:
         costs = self.lengths[mixed] + _ADDED_SYMBOLS
         order, self.bounds = cut_points(costs, options.batch_size, options.batch_type, options.batch_size_multiple)
         self.rows, self.turns = mixed[order], generator.permutation(len(self.bounds) - 1)
+        # The share of the examples that comes before each batch, and then 1.
+        self.shares = np.append(0, np.diff(self.bounds)[self.turns].cumsum()) / max(len(self.rows), 1)
 
     def __len__(self) -> int:
         return len(self.turns)
@@ -135,6 +147,11 @@ class Loader:
     def batches_in_epoch(self) -> int:
         """Exact if an epoch fits one bucket; otherwise an estimate from the first."""
         return len(self._plan(0)) * self.buckets_in_epoch
+
+    def position_at(self, epochs: float) -> Position:
+        """Where as many examples have been read as in `epochs`, to the nearest batch."""
+        bucket, share = divmod(epochs * self.buckets_in_epoch, 1)
+        return Position(int(bucket), int(np.abs(self._plan(int(bucket)).shares - share).argmin()))
 
     def mixed_batch(self, seed: int) -> list[Example]:
         """Random pairs, about a batch of them. A real batch has one length, so it is a poor sample."""
@@ -168,7 +185,9 @@ class Loader:
                     raise UserError("filtertoolong drops every sampled pair. Raise src_seq_length and tgt_seq_length.")
                 for number in range(start.batch if bucket == start.bucket else 0, len(plan)):
                     following = Position(bucket, number + 1) if number + 1 < len(plan) else Position(bucket + 1)
-                    yield plan.batch(number, following, (bucket + (number + 1) / len(plan)) / self.buckets_in_epoch)
+                    yield plan.batch(
+                        number, following, (bucket + float(plan.shares[number + 1])) / self.buckets_in_epoch
+                    )
 
     def updates(self, start: Position, sizes: Iterator[int], rank: int, ranks: int) -> Generator[Update]:
         """`sizes` counts each update's batches on all ranks. The next is read while this one is in use."""

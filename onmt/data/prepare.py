@@ -6,17 +6,20 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from onmt.config.data import SIDES, VALID, Side
+from onmt.config.data import SIDES, CorpusOptions, Side
 from onmt.config.train_config import TrainConfig
+from onmt.config.transforms import TransformOptions
 from onmt.data.assets import Publish, gather_assets
 from onmt.data.cache import hand_over, is_users_file, leave_copy
-from onmt.data.corpus import BLANK, OVER_LIMIT, Corpus, Dropped
+from onmt.data.corpus import BLANK, OVER_LIMIT, Corpus, Dropped, name_lines
 from onmt.data.encoded import EncodedCorpus
+from onmt.data.overlap import seen_in_training
 from onmt.data.subwords import Assets
 from onmt.data.transforms import special_tokens
-from onmt.data.vocab import Counts, Vocab, Vocabs, build_vocab, format_counts, read_counts
+from onmt.data.vocab import FILLER, Counts, Vocab, Vocabs, build_vocab, format_counts, read_counts
 from onmt.errors import UserError
 from onmt.files import fingerprint
+from onmt.outputs import Output, check_outputs
 
 logger = logging.getLogger(__name__)
 
@@ -25,9 +28,16 @@ HIGH_UNKNOWN_RATE, _HOPELESS_UNKNOWN_RATE = 0.2, 0.99
 
 @dataclasses.dataclass(frozen=True)
 class TrainingData:
+    """The corpora of a run, each direction apart, and the subword models that read them."""
+
     corpora: list[EncodedCorpus]
-    validation: Corpus | None
+    validation: list[Corpus]
     assets: Assets
+
+    @property
+    def tags(self) -> list[str]:
+        """The tokens that may start a source as its tag, such as `>>de<<`."""
+        return [token for tag in self.corpora[0].corpus.transforms.src_tags for token in tag.split()]
 
     @property
     def fingerprint(self) -> str:
@@ -52,19 +62,40 @@ def load_data(
 ) -> TrainingData:
     """Reads every training corpus once. `inherited` are the assets of the checkpoint to go on from."""
     options = config.data
-    corpora = [Corpus.of(name, corpus, config.transforms) for name, corpus in options.training_corpora.items()]
-    if options.dual_training:
-        corpora += [corpus.reversed() for corpus in corpora]
-    validation = None
-    if options.validation_corpus:
-        validation = Corpus.of(VALID, options.validation_corpus, config.transforms)
-        validation.refuse_if_empty(sum(all(map(str.strip, pair)) for pair in validation.pairs()), Dropped())
-    every_corpus = [*corpora, validation] if validation else corpora
-    assets = gather_assets(config, every_corpus, inherited or {}, publish or _leaving_copies(config))
+    corpora = _directions(options.training_corpora, config.transforms, options.dual_training)
+    validation = _directions(options.validation_corpora, config.transforms)
+    for corpus in validation:
+        corpus.refuse_if_empty(sum(all(map(str.strip, pair)) for pair in corpus.pairs()), Dropped())
+    # Shared subwords are learnt from both sides, so a second direction would only repeat the text.
+    repeats = config.vocab.share_vocab and not options.dual_training
+    distinct = [corpus for corpus in [*corpora, *validation] if not (repeats and corpus.is_reversed)]
+    assets = gather_assets(config, distinct, inherited or {}, publish or _leaving_copies(config))
     encoded = [EncodedCorpus(each, assets, config.cache_dir, options.num_workers, most_lines) for each in corpora]
     for each in encoded:
         _report_dropped(each, options.skip_empty_level)
+    if config.samples_by_temperature:
+        _weigh_by_temperature(encoded, options.sampling_temperature)
+    if publish is None:
+        _report_overlap(validation, corpora, config.cache_dir)
     return TrainingData(encoded, validation, assets)
+
+
+def _directions(named: Mapping[str, CorpusOptions], transforms: TransformOptions, dual: bool = False) -> list[Corpus]:
+    corpora = [Corpus.of(name, options, transforms) for name, options in named.items()]
+    return corpora + [corpus.reversed() for corpus in corpora if dual or named[corpus.name].both_ways]
+
+
+def _weigh_by_temperature(corpora: Sequence[EncodedCorpus], temperature: float) -> None:
+    """Arivazhagan et al. 2019. Corpora of one direction count as one, and divide its share by their sizes."""
+    sizes: collections.Counter[tuple[str, str]] = collections.Counter()
+    for each in corpora:
+        sizes[each.corpus.languages] += len(each)
+    weights = {languages: size ** (1 / temperature) for languages, size in sizes.items()}
+    for each in corpora:
+        languages = each.corpus.languages
+        each.corpus = dataclasses.replace(each.corpus, weight=weights[languages] * len(each) / sizes[languages])
+    shares = (f"{'-'.join(languages)} {weight / sum(weights.values()):.1%}" for languages, weight in weights.items())
+    logger.info("Shares of the examples, at sampling_temperature %g: %s.", temperature, ", ".join(shares))
 
 
 def _report_dropped(encoded: EncodedCorpus, skip_empty_level: str) -> None:
@@ -74,6 +105,16 @@ def _report_dropped(encoded: EncodedCorpus, skip_empty_level: str) -> None:
     is_odd = OVER_LIMIT in dropped.counts or (BLANK in dropped.counts and skip_empty_level == "warning")
     summary = f"{len(encoded):,} pairs kept{dropped.describe([BLANK] * (skip_empty_level == 'silent'))}"
     logger.log(logging.WARNING if is_odd else logging.INFO, "Corpus %s: %s.", name, summary)
+
+
+def _report_overlap(validation: Sequence[Corpus], training: Sequence[Corpus], cache_dir: Path) -> None:
+    seen = seen_in_training([each.paths[0] for each in validation], [each.paths[0] for each in training], cache_dir)
+    for corpus in validation:
+        if lines := seen[corpus.paths[0]]:
+            logger.warning(
+                f"Corpus {corpus.describe()}: training has {len(lines):,} of its sources too "
+                f"({name_lines(lines, len(lines))}), so its scores are optimistic."
+            )
 
 
 def _named_path(config: TrainConfig, key: str) -> str | None:
@@ -100,13 +141,22 @@ def _vocab_sides(config: TrainConfig) -> dict[Side, tuple[Side, ...]]:
     return {"src": SIDES} if config.vocab.share_vocab else {"src": ("src",), "tgt": ("tgt",)}
 
 
-def load_vocabs(config: TrainConfig, data: TrainingData, fixed: Mapping[Side, Sequence[str]] | None = None) -> Vocabs:
-    """From the user's files, or else from the corpus. `fixed` gives a side's words whole, such as BERT's."""
+def load_vocabs(
+    config: TrainConfig,
+    data: TrainingData,
+    fixed: Mapping[Side, Sequence[str]] | None = None,
+    earlier: Vocabs | None = None,
+) -> Vocabs:
+    """From the user's files, or else from the corpus.
+
+    `fixed` gives a side's words whole, such as BERT's. To an `earlier` model's, the corpus only adds tokens.
+    """
     vocabs: dict[Side, Vocab] = {}
     for side, covered in _vocab_sides(config).items():
         options, key = config.vocab, f"{side}_vocab"
         path = _named_path(config, key)
         counts: Counts
+        kept: list[str] = []
         if fixed and side in fixed:
             counts = dict.fromkeys(fixed[side])
             if side == "tgt":  # a piece that training lacks is never produced, while a source's still has its vector
@@ -119,21 +169,33 @@ def load_vocabs(config: TrainConfig, data: TrainingData, fixed: Mapping[Side, Se
         else:
             counts = data.counts(*covered)
             _leaving_copies(config)(key, format_counts(counts), data.fingerprint)
-        added = [special_tokens(encoded.corpus.transforms) for encoded in data.corpora]
+            kept = earlier[side].tokens if earlier else []
+        added = [special_tokens(encoded.corpus.transforms, data.assets) for encoded in data.corpora]
         specials = [token for each in added for covered_side in covered for token in each[covered_side]]
-        vocabs |= dict.fromkeys(covered, build_vocab(counts, side, options, specials))
+        vocab = build_vocab(counts, side, options, specials)
+        if kept:
+            both = dict.fromkeys(token for token in [*kept, *vocab.tokens] if not token.startswith(FILLER))
+            vocab = build_vocab(both, side, options.model_copy(update={f"{key}_size": None}))
+        vocabs |= dict.fromkeys(covered, vocab)
     return Vocabs(vocabs["src"], vocabs["tgt"], config.vocab.decoder_start_token)
 
 
 def report_unknown_rates(data: TrainingData, vocabs: Vocabs) -> None:
+    """Counts every token that the model reads as `<unk>`, a literal or a subword model's `<unk>` too."""
+    for tag in data.corpora[0].corpus.transforms.languages.values():
+        if tag not in vocabs.src.ids and any(tag in encoded.counts["src"] for encoded in data.corpora):
+            raise UserError(f"The model's vocabulary lacks the language tag {tag}. Add `-update_vocab`.")
     for side in SIDES:
         counts, vocab = data.counts(side), vocabs[side]
-        rate = sum(count for token, count in counts.items() if token not in vocab.ids) / sum(counts.values())
-        logger.info("Vocabulary, %s: %d tokens; %.2f%% of the training text is unknown.", side, len(vocab), 100 * rate)
+        ids = vocab.encode(counts, side)
+        unknown = {token: counts[token] for token, index in zip(counts, ids, strict=True) if index == vocab.unk}
+        count, total = sum(unknown.values()), sum(counts.values())
+        share = f"{100 * count / total:.3g}% of the training text is unknown ({count:,} of {total:,} tokens)"
+        logger.info("Vocabulary, %s: %d tokens; %s.", side, len(vocab), share)
         question = "Was the vocabulary made from such text, with the same transforms?"
-        if rate > _HOPELESS_UNKNOWN_RATE:
-            raise UserError(f"{side}_vocab: nearly every token is unknown, such as '{next(iter(counts))}'. {question}")
-        if rate > HIGH_UNKNOWN_RATE:
+        if count / total > _HOPELESS_UNKNOWN_RATE:
+            raise UserError(f"{side}_vocab: nearly every token is unknown, such as '{next(iter(unknown))}'. {question}")
+        if count / total > HIGH_UNKNOWN_RATE:
             logger.warning("That is high. %s", question)
 
 
@@ -150,9 +212,12 @@ def write_vocabs(config: TrainConfig) -> None:
     sides = _vocab_sides(config)
     if len(sides) == 2 and _path(config, "src_vocab") == _path(config, "tgt_vocab"):
         raise UserError("src_vocab and tgt_vocab name one file, which needs share_vocab: true.")
+    has_second_name = config.vocab.share_vocab and config.vocab.tgt_vocab not in (None, config.vocab.src_vocab)
+    covered_by_key = {f"{side}_vocab": covered for side, covered in sides.items()}
+    covered_by_key |= {"tgt_vocab": SIDES} if has_second_name else {}
+    # A subword model that exists is only read, and one that does not replaces nothing.
+    subword_files = {_path(config, f"{side}_subword_model") for side in SIDES}
+    check_outputs([Output(key, _path(config, key)) for key in covered_by_key], [*config.data.paths, *subword_files])
     data = load_data(config, publish=publish, most_lines=config.vocab.n_sample if config.vocab.n_sample > 0 else None)
-    for side, covered in sides.items():
-        content = format_counts(data.counts(*covered))
-        publish(f"{side}_vocab", content, data.fingerprint)
-        if config.vocab.share_vocab and config.vocab.tgt_vocab not in (None, config.vocab.src_vocab):
-            publish("tgt_vocab", content, data.fingerprint)
+    for key, covered in covered_by_key.items():
+        publish(key, format_counts(data.counts(*covered)), data.fingerprint)

@@ -27,6 +27,8 @@ class Standing:
 
 
 class Selection:
+    """Judges each validation by the plain keys of its scores: the means, if there are several sets."""
+
     def __init__(self, options: ValidationOptions) -> None:
         self.patience = options.early_stopping
         self.criteria = [canonical(name) for name in options.early_stopping_criteria or LIKELIHOOD_METRICS]

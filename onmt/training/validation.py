@@ -1,4 +1,4 @@
-"""Scores on the validation corpus, and statistics of the weights."""
+"""Scores on the validation corpora, and statistics of the weights."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -13,13 +13,14 @@ from onmt.config.translation import SearchOptions
 from onmt.config.validation import ValidationOptions
 from onmt.data.batch import Example
 from onmt.data.batching import cut_batches
-from onmt.data.corpus import OVER_LIMIT, Corpus, CorpusLine, Dropped, encode_pairs
+from onmt.data.corpus import OVER_LIMIT, Corpus, CorpusLine, Dropped, encode_pairs, to_ids
 from onmt.data.subwords import Assets
 from onmt.evaluation import Scorer, metric_name
 from onmt.files import fingerprint, write_lines
 from onmt.losses import LossCompute
+from onmt.outputs import Output, check_outputs
 from onmt.runtime import within_memory
-from onmt.training.reporting import Window
+from onmt.training.window import Window
 from onmt.translate.torch_engine import TorchEngine
 from onmt.translate.translator import Translator
 
@@ -47,11 +48,13 @@ def layer_statistics(module: nn.Module) -> tuple[float, float]:
     return mean, deviation
 
 
-class Validator:
-    def __init__(self, corpus: Corpus, assets: Assets, config: TrainConfig, compute: LossCompute) -> None:
-        self.compute, self.options, self.batch_options = compute, config.validation, config.batches
+class _ValidationSet:
+    """One direction of one validation corpus."""
+
+    def __init__(self, corpus: Corpus, label: str, assets: Assets, config: TrainConfig, compute: LossCompute) -> None:
+        self.label, self.compute, self.options, self.batch_options = label, compute, config.validation, config.batches
         model, pairs = compute.model, list(corpus.pairs())
-        usable, unusable = encode_pairs(corpus.pipelines(assets, training=False), pairs, 0, model.vocabs.encode)
+        usable, unusable = encode_pairs(corpus.pipelines(assets, training=False), pairs, 0, to_ids(model.vocabs))
         origins = (CorpusLine(corpus.name, row + 1, pair) for row, pair in enumerate(pairs) if row not in unusable)
         self.examples = [Example(source, target, next(origins)) for source, target in usable]
         dropped = Dropped()
@@ -59,39 +62,76 @@ class Validator:
         corpus.refuse_if_empty(len(usable), dropped)
         if OVER_LIMIT in dropped.counts:
             logger.warning("Corpus %s, %s: %s, so left out.", corpus.describe(), dropped.where(OVER_LIMIT), OVER_LIMIT)
-        # Scores can be compared with each other while this stays the same.
-        settings = (self.options.valid_beam_size, self.options.valid_tokenize)
-        self.fingerprint = fingerprint(pairs, self.examples, settings)
 
         search = SearchOptions.parse({"beam_size": self.options.valid_beam_size})
-        self.translator = Translator(TorchEngine([model], compute.dtype), corpus.transforms, assets, search)
+        transforms, tokenize = corpus.transforms, self.options.valid_tokenize
+        self.translator = Translator(TorchEngine([model]), transforms, assets, search)
         self.scorer = None
         if metrics := translation_metrics(self.options):
-            self.sources = self.translator.read_all([source for source, _ in pairs])
-            lowercase = "lowercase" in corpus.transforms.transforms
-            self.scorer = Scorer(metrics, [[target for _, target in pairs]], lowercase, self.options.valid_tokenize)
+            sources, references = [source for source, _ in pairs], [target for _, target in pairs]
+            self.sources = self.translator.read_all(sources)
+            self.scorer = Scorer(
+                metrics,
+                [references],
+                lowercase="lowercase" in transforms.transforms,
+                tokenize=tokenize,
+                sources=sources,
+                tgt_lang=transforms.tgt_lang or None,
+                names=[corpus.paths[1]],
+            )
+            tokenize = self.scorer.tokenize
             for name, signature in self.scorer.signatures.items():
-                logger.info("Validation %s: beam %d, %s", name, search.beam_size, signature)
+                logger.info("Validation %s on %s: beam %d, %s", name, label, search.beam_size, signature)
+        self.fingerprint = fingerprint(pairs, self.examples, (search.beam_size, tokenize or "13a"))
 
-    @torch.no_grad()
-    def __call__(self, step: int, weights: Mapping[str, float]) -> dict[str, float]:
-        model, options, window = self.compute.model, self.batch_options, Window()
+    def likelihood(self, step: int, weights: Mapping[str, float]) -> dict[str, float]:
+        options, window = self.batch_options, Window()
 
         def measure(examples: Sequence[Example]) -> list[tuple[dict[str, float], int, int]]:
-            batch = model.collator.batch(examples)
-            totals = {name: total.item() for name, total in self.compute(batch, weights).items()}
+            batch = self.compute.model.collator.batch(examples)
+            totals = {name: total.item() for name, total in self.compute(batch, weights, step).items()}
             return [(totals, len(batch.labels), len(batch.labels if options.normalization == "tokens" else examples))]
 
         lengths = np.array([(len(source), len(target) + 2) for source, target in self.examples])
         for rows in cut_batches(lengths, options.valid_batch_size or options.batch_size, options.batch_type):
             for part in within_memory(measure, [self.examples[row] for row in rows]):
                 window.add(*part)
-        scores = window.means()
-        if self.scorer:
-            translations = [found[0].text for found in self.translator.search(self.sources, self.translator.options)]
-            scores |= self.scorer.score(translations)
-            if self.options.dump_preds:
-                write_lines(Path(self.options.dump_preds, f"valid_step_{step}.txt"), translations)
+        return window.means()
+
+    def translation_scores(self, step: int) -> dict[str, float]:
+        if not self.scorer:
+            return {}
+        translations = [found[0].text for found in self.translator.search(self.sources, self.translator.options)]
+        if path := self.dump_path(step):
+            write_lines(path, translations)
+        return self.scorer.score(translations)
+
+    def dump_path(self, step: int) -> Path | None:
+        return Path(self.options.dump_preds, f"{self.label}_step_{step}.txt") if self.options.dump_preds else None
+
+
+class Validator:
+    """Scores each validation corpus, and each of its directions, apart. A plain key holds their mean."""
+
+    def __init__(self, corpora: Sequence[Corpus], assets: Assets, config: TrainConfig, compute: LossCompute) -> None:
+        self.model = compute.model
+        both_ways = {corpus.name for corpus in corpora if corpus.is_reversed}
+        labels = [each.direction_name if each.name in both_ways else each.name for each in corpora]
+        self.sets = [_ValidationSet(*each, assets, config, compute) for each in zip(corpora, labels, strict=True)]
+        # Scores can be compared with each other while this stays the same.
+        self.fingerprint = "".join(each.fingerprint for each in self.sets)
+        next_dumps = [Output("dump_preds", each.dump_path(config.validation.valid_steps)) for each in self.sets]
+        check_outputs(next_dumps, config.data.paths)
+
+    @torch.no_grad()
+    def __call__(self, step: int, weights: Mapping[str, float]) -> dict[str, float]:
+        by_set = {each.label: each.likelihood(step, weights) | each.translation_scores(step) for each in self.sets}
+        scores = {}
+        for name in dict.fromkeys(name for each in by_set.values() for name in each):
+            values = {f"{name}/{label}": each[name] for label, each in by_set.items() if name in each}
+            scores[name] = sum(values.values()) / len(values)
+            if len(by_set) > 1 and not name.startswith("loss/"):
+                scores |= values
         for name in ("encoder", "decoder"):
-            scores[f"layers/{name}_mean"], scores[f"layers/{name}_std"] = layer_statistics(getattr(model, name))
+            scores[f"layers/{name}_mean"], scores[f"layers/{name}_std"] = layer_statistics(getattr(self.model, name))
         return scores

@@ -91,6 +91,32 @@ def test_weights_share_out_the_examples(tmp_path):
     assert collections.Counter(pairs_of(batches)) == {("a", "a"): 25, ("__x__ b", "b"): 75}
 
 
+def test_short_pairs_are_joined_afresh_in_each_epoch_and_none_is_lost(tmp_path):
+    data = corpus(tmp_path, "a", [f"s{n} ." for n in range(200)], [f"t{n}" for n in range(200)], join_pairs=0.5)
+    options = {"transforms": ["prefix", "filtertoolong"], "src_prefix": "<p>", "batch_size": 200}
+    epochs = [text for text, _ in read_batches(prepare(tmp_path, data, **options), 2)]
+    assert set(epochs[0]) != set(epochs[1])
+    for pairs in epochs:
+        assert all(source == f"<p> {target.replace('t', 's').replace(' ', ' . ')} ." for source, target in pairs)
+        assert sorted(" ".join(target for _, target in pairs).split()) == sorted(f"t{n}" for n in range(200))
+        sizes = collections.Counter(len(target.split()) for _, target in pairs)
+        assert sizes.keys() == {1, 2, 3, 4} and 97 <= sizes[1] <= 100
+    pairs = pairs_of(read_batches(prepare(tmp_path, data, **options, src_seq_length=6), 1))
+    assert len(" ".join(target for _, target in pairs).split()) == 200
+
+
+def test_joined_chinese_gains_no_spaces(tmp_path):
+    data = corpus(tmp_path, "a", ["Hi."] * 2, ["你好。"] * 2, join_pairs=1)
+    [pair] = pairs_of(read_batches(prepare(tmp_path, data, transforms=["sentencepiece"]), 1))
+    assert [side.replace(" ", "") for side in pair] == ["▁Hi.▁Hi.", "▁你好。你好。"]
+
+
+def test_another_batch_size_goes_on_after_as_many_examples(tmp_path):
+    config, data, vocabs = prepare(tmp_path, corpus(tmp_path, "a", [f"s{n}" for n in range(100)]), batch_size=10)
+    batches = config.batches.model_copy(update={"batch_size": 5, "bucket_size": 50})
+    assert Loader(data.corpora, vocabs, batches, 1).position_at(2.7) == Position(bucket=5, batch=4)
+
+
 def test_dual_training_adds_the_other_direction(tmp_path):
     prepared = prepare(
         tmp_path,
@@ -156,7 +182,7 @@ def test_an_example_knows_its_corpus_line_and_texts(tmp_path, monkeypatch, kind)
 
 
 def test_a_fingerprint_stays_what_released_checkpoints_hold(tmp_path):
-    options = {"transforms": ["lowercase", "prefix"], "src_prefix": "x", "dual_training": True}
+    options = {"transforms": ["lowercase", "prefix"], "src_prefix": "x", "dual_training": True, "legacy_text": True}
     assert prepare(tmp_path, corpus(tmp_path, "a", ["A b"], ["c"]), **options)[1].fingerprint == "d03ae8f5c0ae0f23e402"
 
 
@@ -267,6 +293,26 @@ def test_blank_lines_after_one_sides_end_change_nothing(tmp_path):
 def test_a_language_code_in_another_form_keeps_its_rules(tmp_path, language):
     prepared = prepare(tmp_path, corpus(tmp_path, "a", ["l'eau"]), transforms="moses", src_lang=language, tgt_lang="en")
     assert pairs_of(read_batches(prepared, 1)) == [("l&apos; eau", "l &apos;eau")]
+
+
+def test_the_unknown_share_counts_every_token_that_is_read_as_unknown(tmp_path, caplog):
+    with caplog.at_level(logging.INFO):
+        report_unknown_rates(*prepare(tmp_path, corpus(tmp_path, "a", ["a " * 1000] * 50 + ["<unk> <blank>"]))[1:])
+    assert "0.004% of the training text is unknown (2 of 50,002 tokens)" in caplog.text
+
+
+def test_a_corpus_only_adds_to_an_earlier_vocabulary_but_a_named_file_replaces_it(tmp_path):
+    earlier = prepare(tmp_path, corpus(tmp_path, "a", ["old old both"]))[2]
+    config, data, _ = prepare(tmp_path, corpus(tmp_path, "a", ["both new"]), tgt_vocab=write(tmp_path / "v", ["new"]))
+    vocabs = load_vocabs(config, data, earlier=earlier)
+    assert vocabs.src.tokens[:7] == [*earlier.src.tokens[:6], "new"] and len(vocabs.src) == 8
+    assert "old" not in vocabs.tgt.ids
+
+
+def test_build_vocab_never_replaces_its_corpus(tmp_path, capsys):
+    config = tiny_config(tmp_path, src_vocab=str(tmp_path / "train.fr"), overwrite=True)
+    assert build_vocab.main(flags(config)) == 2
+    assert "also an input" in capsys.readouterr().err
 
 
 def test_a_vocabulary_that_fits_nothing_is_refused(tmp_path):
