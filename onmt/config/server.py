@@ -11,12 +11,20 @@ from onmt.config.data import MAX_SENTENCE_TOKENS
 class ServerOptions(Options):
     """Server."""
 
+    model: list[str] = option([], "A checkpoint, an ensemble or a CTranslate2 folder to serve, with no conf.json.")
     ip: str = option("127.0.0.1", "The address to listen on. The server has no authentication.", min_length=1)
     port: int = option(5000, "The port; 0 for any free one.", ge=0, le=65535)
     url_root: str = option("/translator", "The start of every route.")
     # OpenNMT-py calls it `model_config`, a name that pydantic keeps for itself.
     conf: str = option("./available_models/conf.json", "The JSON file that lists the models to serve.")
     debug: bool = option(False, "Log each request with its translations.")
+    plugins: list[str] = option([], "Python files to run first, which add the transforms that a model needs.")
+
+    @pydantic.model_validator(mode="after")
+    def _one_list_of_models(self) -> Self:
+        if self.model and "conf" in self.model_fields_set:
+            raise ValueError("give -model or -model_config, not both.")
+        return self
 
 
 class RequestLimits(Options):
@@ -29,6 +37,8 @@ class RequestLimits(Options):
 
 
 class TokenizerConf(Options):
+    """A `tokenizer` of conf.json."""
+
     type: Literal["sentencepiece", "pyonmttok"] = option(..., "The library.")
     model: str | None = option(None, "The SentencePiece model.")
     mode: str | None = option(None, "pyonmttok's mode.")
@@ -52,6 +62,8 @@ class TranslatorArguments(Options):
 
 
 class ModelConf(Options):
+    """An entry of `models` in conf.json."""
+
     id: int | None = option(None, "Default: the lowest free one.")
     name: str | None = option(None, "A label for people who read the file.")
     model: str | None = option(None, "A checkpoint, or a CTranslate2 folder.")
@@ -86,5 +98,7 @@ class ModelConf(Options):
 
 
 class ServerConf(Options):
+    """The whole of conf.json."""
+
     models_root: str = option("./available_models", "The folder of the models and tokenizers.")
     models: list[Any] = option(..., "One `ModelConf` for each model.", min_length=1)

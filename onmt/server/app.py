@@ -5,23 +5,25 @@ import contextlib
 import itertools
 import logging
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Coroutine, Mapping
 from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from onmt.config.server import RequestLimits
 from onmt.errors import UserError
-from onmt.server.requests import BadRequest, parse_clone, parse_segments, read_body, tokenise
+from onmt.server.requests import BadRequest, Segment, parse_clone, parse_segments, read_body, tokenise
 from onmt.server.served_model import ServedModel
 from onmt.translate.translator import Translation
 
 logger = logging.getLogger(__name__)
 
 MAX_CLONES = 8
+_LONGEST_ERROR = 1000
 
 
 def create_app(models: Mapping[int, ServedModel], limits: RequestLimits, url_root: str, debug: bool = False) -> FastAPI:
@@ -36,6 +38,7 @@ def create_app(models: Mapping[int, ServedModel], limits: RequestLimits, url_roo
     router.get("/to_gpu/{model_id}")(routes.to_gpu)
     app = FastAPI(lifespan=routes.lifespan, openapi_url=None)
     app.include_router(router)
+    app.add_middleware(_AnswerOnStop)
     for kind in (UserError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _answer_error)
     return app
@@ -55,10 +58,40 @@ async def _answer_error(request: Request, error: Exception) -> JSONResponse:
             status, message = 500, "The server failed on this request. Its log says why."
     model_id = str(request.path_params.get("model_id", ""))
     about = {"model_id": int(model_id)} if status == 200 and model_id.isdecimal() else {}
-    return JSONResponse({**about, "status": "error", "error": message}, status)
+    return JSONResponse({**about, "status": "error", "error": message[:_LONGEST_ERROR]}, status)
+
+
+async def _while_connected[Result](request: Request, work: Coroutine[Any, Any, Result]) -> Result:
+    """Drops `work` if the client leaves. Once the body is read, that is the only message that can come."""
+    working, leaving = asyncio.create_task(work), asyncio.ensure_future(request.receive())
+    try:
+        done, _ = await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        working.cancel()
+        leaving.cancel()
+    if working not in done:
+        raise BadRequest("The client has left.")
+    return working.result()
+
+
+class _AnswerOnStop:
+    """uvicorn cancels the requests that outlast its wait, and would log a traceback for each."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self.app(scope, receive, send)
+        except asyncio.CancelledError:
+            if scope["type"] != "http":
+                raise
+            await JSONResponse({"status": "error", "error": "The server is stopping."}, 503)(scope, receive, send)
 
 
 class _Routes:
+    """The models, and what each route does with them."""
+
     def __init__(self, models: Mapping[int, ServedModel], limits: RequestLimits, debug: bool) -> None:
         self.models, self.limits, self.debug = dict(models), limits, debug
         self.most_models = len(models) + MAX_CLONES
@@ -84,8 +117,9 @@ class _Routes:
 
     async def translate(self, request: Request) -> JSONResponse:
         segments = parse_segments(await read_body(request, self.limits), self.limits)
-        if not segments:
-            return JSONResponse([[]])
+        return JSONResponse(await _while_connected(request, self._translations(segments)) if segments else [[]])
+
+    async def _translations(self, segments: list[Segment]) -> list[list[dict[str, Any]]]:
         model = self._model(segments[0].id)
         translator, ref_is_prefix = await model.load(), model.setup.ref_is_prefix
         sources = await asyncio.to_thread(tokenise, segments, translator, ref_is_prefix, self.limits)
@@ -96,7 +130,7 @@ class _Routes:
         ]
         if self.debug:
             logger.info("Model %d: %s", segments[0].id, answer)
-        return JSONResponse(answer)
+        return answer
 
     async def clone_model(self, model_id: int, request: Request) -> JSONResponse:
         setup = parse_clone(await read_body(request, self.limits), self._model(model_id).setup, self.limits)
@@ -126,14 +160,15 @@ class _Routes:
 
 
 def _describe(model_id: int, model: ServedModel) -> dict[str, Any]:
-    conf = model.setup.conf
+    conf, translator = model.setup.conf, model.translator
     return {
         "model_id": model_id,
         "opt": conf.opt,
         "models": conf.paths,
-        "loaded": model.translator is not None,
+        "loaded": translator is not None,
         "timeout": conf.timeout,
         **({"tokenizer": conf.tokenizer} if conf.tokenizer else {}),
+        **({"languages": translator.languages} if translator and translator.languages else {}),
     }
 
 

@@ -2,18 +2,21 @@
 
 import dataclasses
 import itertools
-import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import pydantic_core
 
 from onmt.config.data import SIDES, Side
 from onmt.config.opennmt_keys import settle_keys
 from onmt.config.server import ModelConf, ServerConf, TokenizerConf, TranslatorArguments
 from onmt.config.transforms import TransformOptions
 from onmt.config.translation import SearchOptions, TranslateFiles, translation_options
-from onmt.errors import ConfigError, suggestion
+from onmt.errors import ConfigError, UserError, suggestion
 from onmt.files import StrPath, read_lines
+from onmt.paths import exists
 from onmt.translate.loading import engine_options
 
 _ONLY_FOR_THE_COMMAND = ("verbose", "with_score", "attn_debug", "report_time", "log_file")
@@ -33,6 +36,8 @@ _CTRANSLATE2_SEARCH_NAMES = {
 
 @dataclasses.dataclass(frozen=True)
 class ModelSetup:
+    """All that is needed to load one model."""
+
     conf: ModelConf
     paths: list[Path]
     given: dict[str, Any]  # options of `onmt_translate`
@@ -41,23 +46,32 @@ class ModelSetup:
 
     def check(self) -> None:
         """Finds what is wrong without loading the model, which may happen much later."""
-        SearchOptions.pick(self.given)
+        search = SearchOptions.pick(self.given)
         engine = engine_options(self.paths, self.given).engine
-        TransformOptions.pick(self.given)
+        transforms = TransformOptions.pick(self.given)
         if self.conf.ct2_translator_args and engine != "ctranslate2":
             raise ConfigError("ct2_translator_args needs ct2_model, or engine: ctranslate2 in opt.")
-        named = [self.given.get(key) for key in ("src_subword_model", "tgt_subword_model", "phrase_table")]
+        named = [transforms.src_subword_model, transforms.tgt_subword_model, search.phrase_table]
         for path in filter(None, [*self.paths, *named]):
-            if not Path(path).exists():
+            if not exists(path):
                 raise ConfigError(f"{path} does not exist.")
+
+
+def single_model(paths: list[str], opt: Mapping[str, Any]) -> ModelSetup:
+    setup = _setup(ModelConf.parse({"models": paths, "opt": opt, "load": True}), models_root="")
+    setup.check()
+    return setup
 
 
 def read_conf(path: StrPath) -> dict[int, ModelSetup]:
     """The models by their ids."""
+    if not exists(path):
+        raise UserError(f"There is no {path}. Name a model with -model, or a conf.json with -model_config.")
     try:
-        values = json.loads("\n".join(read_lines(path)))
-    except json.JSONDecodeError as error:
-        raise ConfigError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}.") from error
+        values = pydantic_core.from_json("\n".join(read_lines(path)))  # unlike `json`, it limits nesting
+    except ValueError as error:
+        problem, line, _ = re.split(r" at line (\d+) column \d+$", str(error))
+        raise ConfigError(f"{path}, line {line}: not valid JSON: {problem}.") from error
     if not isinstance(values, dict):
         raise ConfigError(f"{path}: expected an object with 'models'.")
     conf = ServerConf.parse(values, under=str(path))

@@ -1,5 +1,6 @@
 """What a request may hold. Nothing that is refused here reaches a model."""
 
+import asyncio
 import dataclasses
 from collections.abc import Sequence
 from typing import Any
@@ -7,23 +8,35 @@ from typing import Any
 import pydantic
 from starlette.requests import ClientDisconnect, Request
 
+from onmt.config.base import value_types
 from onmt.config.server import RequestLimits
 from onmt.config.translation import SearchOptions
-from onmt.errors import UserError
+from onmt.errors import UserError, quoted
 from onmt.server.conf import ModelSetup
 from onmt.translate.translator import Source, Translator
 
 MAX_CLONE_BEAM_SIZE = 32
+SECONDS_TO_SEND = 60
 _CHARACTERS_PER_TOKEN = 20  # bounds the work of tokenising, before there are tokens to count
 _CLONE_OPTIONS = set(SearchOptions.model_fields) - {"phrase_table"}
 
 
 class BadRequest(UserError):
+    """The client's fault, which the HTTP status tells."""
+
     http_status = 400
 
 
 class TooLarge(BadRequest):
+    """Over one of `RequestLimits`."""
+
     http_status = 413
+
+
+class TooSlow(BadRequest):
+    """The client stalled while it sent the request."""
+
+    http_status = 408
 
 
 class Segment(pydantic.BaseModel):
@@ -32,9 +45,12 @@ class Segment(pydantic.BaseModel):
     src: str
     id: int = 0
     ref: str | None = None
+    tgt_lang: str | None = pydantic.Field(None, max_length=100)
 
 
 class CloneRequest(pydantic.BaseModel, extra="forbid"):
+    """How a clone differs from its original."""
+
     opt: dict[str, Any] | None = None
     timeout: float | None = pydantic.Field(None, le=1e9, allow_inf_nan=False)
 
@@ -50,10 +66,13 @@ async def read_body(request: Request, limits: RequestLimits) -> bytes:
         raise too_large
     body = bytearray()
     try:
-        async for piece in request.stream():
-            body += piece
-            if len(body) > limits.max_body_bytes:
-                raise too_large
+        async with asyncio.timeout(SECONDS_TO_SEND):
+            async for piece in request.stream():
+                body += piece
+                if len(body) > limits.max_body_bytes:
+                    raise too_large
+    except TimeoutError as error:
+        raise TooSlow(f"The request did not arrive within {SECONDS_TO_SEND} seconds.") from error
     except ClientDisconnect as error:
         raise BadRequest("The request is cut off.") from error
     return bytes(body)
@@ -86,14 +105,14 @@ def parse_segments(body: bytes, limits: RequestLimits) -> list[Segment]:
 def tokenise(
     segments: Sequence[Segment], translator: Translator, ref_is_prefix: bool, limits: RequestLimits
 ) -> list[Source]:
-    sources, total = [], 0
-    for number, segment in enumerate(segments, start=1):
-        source = translator.read(segment.src, (segment.ref or "") if ref_is_prefix else "")
+    prefixes = [segment.ref or "" for segment in segments] if ref_is_prefix else None
+    languages = [segment.tgt_lang for segment in segments]
+    sources, total = translator.read_all([segment.src for segment in segments], prefixes, tgt_lang=languages), 0
+    for number, source in enumerate(sources, start=1):
         if max(len(source.tokens), len(source.prefix)) > limits.max_segment_tokens:
             raise TooLarge(f"Segment {number} is over the limit of {limits.max_segment_tokens:,} tokens.")
         if (total := total + len(source.tokens) + len(source.prefix)) > limits.max_request_tokens:
             raise TooLarge(f"The request is over the limit of {limits.max_request_tokens:,} tokens.")
-        sources.append(source)
     return sources
 
 
@@ -102,20 +121,26 @@ def parse_clone(body: bytes, original: ModelSetup, limits: RequestLimits) -> Mod
     request = _parse(_CLONE, body or b"{}", '{"opt": {"beam_size": 1}, "timeout": 600}')
     # A client may send back what /models told it.
     changes = {k: v for k, v in (request.opt or {}).items() if (k, v) not in original.conf.opt.items()}
-    if refused := next((key for key in changes if key not in _CLONE_OPTIONS), None):
-        raise UserError(f"opt: a request may set only search options that name no file, not '{refused}'.")
+    for key, value in changes.items():
+        if key not in _CLONE_OPTIONS:
+            raise UserError(f"opt: a request may set only search options that name no file, not {quoted(key)}.")
+        if isinstance(value, str) and list in value_types(SearchOptions.model_fields[key].annotation):
+            changes[key] = [value]  # a string would be read as YAML
     timeout = original.conf.timeout if request.timeout is None else request.timeout
     conf = original.conf.model_copy(update={"opt": original.conf.opt | changes, "timeout": timeout})
     setup = dataclasses.replace(original, conf=conf, given=original.given | changes)
     setup.check()
     options = SearchOptions.pick(setup.given)
-    ceilings = {
-        "beam_size": MAX_CLONE_BEAM_SIZE,
-        "min_length": limits.max_segment_tokens,
-        "max_length": 2 * limits.max_segment_tokens + 10,
-        "max_length_ratio": 5,
+    ranges = {
+        "beam_size": (1, MAX_CLONE_BEAM_SIZE),
+        "min_length": (0, limits.max_segment_tokens),
+        "max_length": (0, 2 * limits.max_segment_tokens + 10),
+        "max_length_ratio": (0, 5),
+        "block_ngram_repeat": (0, limits.max_segment_tokens),
+        "alpha": (-5, 5),
+        "beta": (-100, 100),
     }
-    for key, most in ceilings.items():
-        if key in changes and (getattr(options, key) or 0) > most:
-            raise UserError(f"opt: a request may set {key} to at most {most}.")
+    for key, (least, most) in ranges.items():
+        if key in changes and not least <= (getattr(options, key) or 0) <= most:
+            raise UserError(f"opt: a request may set {key} only between {least} and {most}.")
     return setup

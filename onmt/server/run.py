@@ -3,21 +3,30 @@
 import ipaddress
 import logging
 import socket
+from collections.abc import Mapping
+from typing import Any
 
 import uvicorn
 
 from onmt.config.server import RequestLimits, ServerOptions
 from onmt.errors import UserError
+from onmt.plugins import load_plugins
+from onmt.runtime import keep_freed_memory
 from onmt.server.app import create_app
-from onmt.server.conf import read_conf
+from onmt.server.conf import read_conf, single_model
 from onmt.server.served_model import ServedModel
 
 logger = logging.getLogger(__name__)
 
+SECONDS_TO_FINISH = 5  # for open requests, once the server is told to stop
 
-def serve(options: ServerOptions, limits: RequestLimits) -> None:
-    """Returns when the process is told to stop."""
-    models = {model_id: ServedModel(setup) for model_id, setup in read_conf(options.conf).items()}
+
+def serve(options: ServerOptions, limits: RequestLimits, opt: Mapping[str, Any]) -> None:
+    """Returns when the process is told to stop. `opt` are the translation options of `options.model`."""
+    keep_freed_memory()
+    load_plugins(options.plugins)
+    setups = {0: single_model(options.model, opt)} if options.model else read_conf(options.conf)
+    models = {model_id: ServedModel(setup) for model_id, setup in setups.items()}
     with _listen(options.ip, options.port) as listener:
         for model in models.values():
             if model.setup.conf.load:
@@ -28,8 +37,8 @@ def serve(options: ServerOptions, limits: RequestLimits) -> None:
             logger.warning("Anyone who reaches %s can use this server: it has no authentication.", address)
         host = f"[{address}]" if ":" in address else address
         logger.info("Serving on http://%s:%d/%s", host, port, options.url_root.strip("/"))
-        config = uvicorn.Config(app, log_level="info" if options.debug else "warning")
-        uvicorn.Server(config).run([listener])
+        level = "info" if options.debug else "warning"
+        uvicorn.Server(uvicorn.Config(app, log_level=level, timeout_graceful_shutdown=SECONDS_TO_FINISH)).run([listener])
 
 
 def _listen(ip: str, port: int) -> socket.socket:

@@ -26,7 +26,9 @@ SEGMENTS_IN_A_TURN = 128
 
 @dataclasses.dataclass(frozen=True)
 class _Job:
-    sources: list[Source]
+    """One turn of a request."""
+
+    sources: Sequence[Source]
     first_line: int
     answer: Future[list[list[Translation]]] = dataclasses.field(default_factory=Future)
 
@@ -70,7 +72,7 @@ class ServedModel:
     def close(self) -> None:
         if self._idle_timer:
             self._idle_timer.cancel()
-        self._worker.shutdown(cancel_futures=True)
+        self._worker.shutdown(wait=False, cancel_futures=True)
 
     async def _on_worker[Result](self, work: Callable[[], Result]) -> Result:
         try:
@@ -95,7 +97,7 @@ class ServedModel:
             device = choose_device(engine.device, engine.gpu_index)
             parts = load_model(setup.paths, given | {"device": device.type}, setup.ctranslate2_arguments)
             translator = Translator(*parts, self.options, own_transforms="transforms" not in given)
-            translator.translate(["."], max_length=1, min_length=0)  # finds faults that show only in use
+            translator.warm_up()  # finds faults that show only in use
             self.translator, self._is_on_gpu = translator, device.type == "cuda"
             logger.info("Loaded %s.", ", ".join(map(str, setup.paths)))
         return self.translator
