@@ -38,7 +38,9 @@ def serve(options: ServerOptions, limits: RequestLimits, opt: Mapping[str, Any])
         host = f"[{address}]" if ":" in address else address
         logger.info("Serving on http://%s:%d/%s", host, port, options.url_root.strip("/"))
         level = "info" if options.debug else "warning"
-        uvicorn.Server(uvicorn.Config(app, log_level=level, timeout_graceful_shutdown=SECONDS_TO_FINISH)).run([listener])
+        uvicorn.Server(uvicorn.Config(app, log_level=level, timeout_graceful_shutdown=SECONDS_TO_FINISH)).run(
+            [listener]
+        )
 
 
 def _listen(ip: str, port: int) -> socket.socket:

@@ -107,6 +107,8 @@ def command(library: Library) -> list[str]:
 
 PYONMTTOK = Worker("pyonmttok")
 atexit.register(PYONMTTOK.close)
+if hasattr(os, "register_at_fork"):  # two processes on one pipe would get each other's answers
+    os.register_at_fork(after_in_child=lambda: Worker.__init__(PYONMTTOK, "pyonmttok"))
 
 if __name__ == "__main__":
     try:

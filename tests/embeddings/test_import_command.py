@@ -8,7 +8,7 @@ import yaml
 
 from onmt.bin.import_embeddings import main
 from onmt.files import read_lines
-from tests.support import ROOT
+from tests.support import ROOT, SAMPLE
 
 TOOL = str(ROOT / "tools" / "import_embeddings.py")
 
@@ -59,13 +59,15 @@ def test_flags_override_the_config():
     assert torch.load("out.enc.pt")[4].tolist() == [3, 4] and torch.load("out.dec.pt")[4].tolist() == [1, 2]
 
 
-def test_word2vec_is_the_same_in_another_process():
-    corpus = str(ROOT / "data" / "sample" / "valid.en")
-    flags = ["-type", "word2vec", "-corpus", corpus, "-dim", "16", "-word2vec_epochs", "3", "-output"]
-    assert main([*flags, "here.pt"]) == main([*flags, "other.pt", "-seed", "2"]) == 0
-    subprocess.run([sys.executable, TOOL, *flags, "there.pt"], check=True, env=os.environ | {"PYTHONHASHSEED": "7"})
-    assert torch.equal(torch.load("here.pt"), torch.load("there.pt"))
-    assert not torch.equal(torch.load("here.pt"), torch.load("other.pt"))
+def test_word2vec_depends_on_the_seed_alone_even_beside_another_table():
+    corpus, other = (str(SAMPLE / name) for name in ("valid.en", "valid.fr"))
+    flags = ["-type", "word2vec", "-dim", "16", "-word2vec_epochs", "3", "-output"]
+    subprocess.run([sys.executable, TOOL, *flags, "alone.pt", "-corpus", corpus], check=True)
+    assert main([*flags, "both", "-train_src", other, "-train_tgt", corpus]) == 0
+    assert main([*flags, "other.pt", "-corpus", corpus, "-seed", "2"]) == 0
+    common = slice(4, 50)  # the specials' rows are drawn by the table's name
+    assert torch.equal(torch.load("alone.pt")[common], torch.load("both.dec.pt")[common])
+    assert not torch.equal(torch.load("alone.pt")[common], torch.load("other.pt")[common])
 
 
 @pytest.mark.parametrize(
@@ -78,6 +80,8 @@ def test_word2vec_is_the_same_in_another_process():
         ("-type random -vocab vocab -sorce x", 2, "Did you mean 'source'"),
         ("-config config -vocab vocab", 2, "cannot be combined"),
         ("-type torchtext -source out.pt -vocab vocab", 2, "is also an input"),
+        ("-config config -output tgt.enc -train_src tgt.enc.enc.pt -train_tgt tgt", 2, "is also an input"),
+        ("-type random -vocab vocab -output glove", 2, "output: glove holds text"),
         ("-type glove -source absent -vocab vocab", 1, "Cannot read absent"),
         ("-type bert -source glove -vocab vocab", 1, "glove is a file"),
         ("-type word2vec -vocab vocab -corpus tgt", 1, "made from this text"),

@@ -6,6 +6,7 @@ import torch
 from onmt.embeddings.tensor_files import write_table
 from onmt.embeddings.word2vec import Word2vec, default_epochs
 from onmt.errors import UserError
+from onmt.events import listening
 
 
 @pytest.fixture
@@ -125,6 +126,21 @@ def test_shared_word2vec_learns_both_sides(tables_for, caplog):
     caplog.set_level(logging.INFO)
     _, tables = tables_for(embeddings_type="word2vec", share_vocab=True, share_embeddings=True)
     assert tables["src"] is tables["tgt"] and "5 of 5 words" in caplog.text
+
+
+def test_a_list_of_tokens_that_cannot_be_read_is_an_error(tables_for, tmp_path):
+    torch.save(torch.ones(8, 8), tmp_path / "table.pt")
+    (tmp_path / "table.pt.tokens").symlink_to("table.pt.tokens")
+    with pytest.raises(UserError, match=r"Cannot read .*table.pt.tokens"):
+        tables_for(pre_word_vecs_enc=str(tmp_path / "table.pt"))
+
+
+def test_coverage_is_an_event(tables_for, file_of):
+    events = []
+    with listening(events.append):
+        tables_for(embeddings_type="GloVe", src_embeddings=file_of("a 1 2\nb 3 4\n", "glove"))
+    expected = {"side": "src", "shape": "8 x 2", "coverage": "66.67% of word types, 83.33% of tokens"}
+    assert [event.facts == event.facts | expected for event in events] == [True]
 
 
 def test_a_small_corpus_gets_more_epochs():

@@ -81,12 +81,32 @@ def test_a_bad_entry_is_refused_at_the_start(conf_file, entry, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{\n"models": [,]}', "line 2: not valid JSON"), ("[]", "an object"), ('{"models": [3]}', "entry 1")],
+    [
+        ('{\n"models": [,]}', "line 2: not valid JSON"),
+        ("[]", "an object"),
+        ('{"models": [3]}', "entry 1"),
+        ("[" * 9999, "recursion limit"),
+    ],
+    ids=lambda text: text[:20],
 )
 def test_a_bad_file_gets_a_message(tmp_path, capsys, text, message):
     (tmp_path / "conf.json").write_text(text)
     assert server(["-m", str(tmp_path / "conf.json")]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("", "Name a model with -model"),
+        ("-model absent.pt", "absent.pt does not exist"),
+        ("-model a.pt -m conf.json", "not both"),
+        ("-beam_size 2", "-beam_size goes with -model"),
+    ],
+)
+def test_flags_that_name_no_model_to_serve_get_a_message(tmp_path, monkeypatch, capsys, words, message):
+    monkeypatch.chdir(tmp_path)
+    assert server(words.split()) and message in capsys.readouterr().err
 
 
 def test_a_port_in_use_gets_a_message(conf_file, capsys):

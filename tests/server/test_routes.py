@@ -1,18 +1,21 @@
 import asyncio
 import json
+import socket
 import subprocess
 import threading
 import time
+import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 import torch
 
+import onmt
 from onmt import Translator
 from onmt.server.app import MAX_CLONES
 from onmt.server.served_model import SEGMENTS_IN_A_TURN
-from tests.support import command_line, sample_lines
+from tests.support import command_line, sample_lines, tiny_config
 
 LINES = sample_lines("test.fr", 12)
 
@@ -25,22 +28,24 @@ def best(client, lines, model_id=0):
     return [entry["tgt"] for entry in client.post("/translate", json=segments(lines, model_id)).json()[0]]
 
 
-def test_a_real_server_listens_on_loopback_and_serves_many_at_once(conf_file, trained):
-    conf = conf_file({"id": 1, "load": True, "opt": {"n_best": 2}})
-    words = command_line("server", "--model_config", conf, "--port", 0)
-    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as server:
+def test_a_real_server_needs_only_a_model_serves_many_at_once_and_stops_despite_a_stalled_client(trained):
+    words = command_line("server", "-model", trained(), "-n_best", 2, "--port", 0)
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as server, socket.socket() as stalled:
         try:
             url = next(line for line in server.stderr if line.startswith("Serving on")).split()[-1]
             assert url.startswith("http://127.0.0.1:") and url.endswith("/translator")
-            bodies = [segments([line], 1) for line in LINES]
-            bodies += [segments(["", "a"], 1), segments(["x" * 2_000_000], 1)]
+            stalled.connect(("127.0.0.1", httpx.URL(url).port))
+            stalled.sendall(b"POST /translator/translate HTTP/1.1\r\nHost: here\r\nContent-Length: 9\r\n\r\n[")
+            bodies = [segments([line]) for line in LINES]
+            bodies += [segments(["", "a"]), segments(["x" * 2_000_000])]
             with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
                 assert client.get("/health").json() == {"status": "ok"}
                 with ThreadPoolExecutor(8) as pool:
                     *answers, blank, huge = pool.map(lambda body: client.post("/translate", json=body), bodies)
         finally:
             server.terminate()
-        assert "Traceback" not in server.stderr.read()
+        assert "Traceback" not in server.communicate(timeout=45)[1]
+        assert stalled.recv(100).startswith(b"HTTP/1.1 503")
     assert [each.json()[0][0]["tgt"] for each in answers] == Translator.load(trained(), n_best=2).translate(LINES)
     assert [[entry["src"] for entry in rank] for rank in blank.json()] == [["", "a"], ["", "a"]]
     assert blank.json()[1][0] == {"src": "", "tgt": "", "n_best": 2, "pred_score": 0}
@@ -210,13 +215,92 @@ def test_clones_get_free_ids_and_their_own_options_up_to_a_limit(serve):
         {"models": ["conf.json"]},
         {"beam_size": 1000},
         {"n_best": 9},
+        {"alpha": 1000},
+        {"alpha": -1000},
+        {"beta": 1e308},
+        {"min_length": "x" * 100_000},
     ],
-    ids=str,
+    ids=lambda opt: str(opt)[:30],
 )
 def test_a_clone_can_name_no_file_and_ask_for_no_huge_search(serve, opt):
     client = serve({})
-    assert next(iter(opt)) in client.post("/clone_model/0", json={"opt": opt}).json()["error"]
+    answer = client.post("/clone_model/0", json={"opt": opt})
+    assert next(iter(opt)) in answer.json()["error"] and answer.status_code == 200 and len(answer.content) < 1100
     assert len(client.get("/models").json()) == 1
+
+
+def test_a_request_is_never_read_as_yaml(serve):
+    client, text = serve({}), "[&a [x, x], &b [*a, *a], [*b, *b]]"
+    assert client.post("/clone_model/0", json={"opt": {"ignore_when_blocking": text}}).json()["status"] == "ok"
+    assert text in str(client.get("/models").json()[1]["opt"]["ignore_when_blocking"])
+
+
+def call_directly(client, messages):
+    """The status that the app gives when `messages` are all that comes from a client."""
+
+    async def call():
+        async def receive():
+            return await anext(incoming)
+
+        async def send(message):
+            sent.append(message)
+
+        incoming, sent = messages(), []
+        scope = {"type": "http", "method": "POST", "path": "/translate", "headers": [], "query_string": b""}
+        await client.app(scope, receive, send)
+        return sent[0]["status"]
+
+    return asyncio.run(call())
+
+
+def test_the_work_of_a_client_that_leaves_is_dropped(serve, monkeypatch):
+    client, sizes, has_left = serve({"opt": {"beam_size": 1}}), [], threading.Event()
+    client.models[0].preload()
+    search = client.models[0].translator.search
+
+    def watched(sources, *others, **named):
+        sizes.append(len(sources))
+        has_left.wait(30)
+        return search(sources, *others, **named)
+
+    async def messages():
+        yield {"type": "http.request", "body": json.dumps(segments(["a"] * 3 * SEGMENTS_IN_A_TURN)).encode()}
+        while not sizes:
+            await asyncio.sleep(0.001)
+        yield {"type": "http.disconnect"}
+
+    monkeypatch.setattr(client.models[0].translator, "search", watched)
+    assert call_directly(client, messages) == 400
+    has_left.set()
+    best(client, ["a"])
+    assert sizes == [SEGMENTS_IN_A_TURN, 1]
+
+
+def test_a_client_that_stalls_is_not_waited_for(serve, monkeypatch):
+    async def messages():
+        yield {"type": "http.request", "body": b"[", "more_body": True}
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr("onmt.server.requests.SECONDS_TO_SEND", 0.01)
+    assert call_directly(serve({}), messages) == 408
+
+
+def test_a_segment_is_read_as_the_command_reads_a_line(serve):
+    client, sentences = serve({}), [line for line in sample_lines("test.fr") if "é" in line][:2]
+    paragraph = unicodedata.normalize("NFD", " ".join(sentences))
+    assert best(client, [paragraph]) == [" ".join(best(client, sentences))]
+
+
+def test_each_segment_may_name_its_language(serve, tmp_path):
+    config = tiny_config(tmp_path, src_lang="fr", tgt_lang="en", train_steps=30)
+    config["data"]["sample"]["both_ways"] = True
+    model = onmt.train(config).last_checkpoint
+    client, translator = serve({"model": str(model)}), Translator.load(model)
+    answer = client.post("/translate", json=[{"src": LINES[0], "tgt_lang": each} for each in ("en", "fr")]).json()
+    expected = [Translator.load(model, tgt_lang=each).n_best(LINES[:1])[0][0].score for each in ("en", "fr")]
+    assert [entry["pred_score"] for entry in answer[0]] == pytest.approx(expected, abs=1e-4) != expected[::-1]
+    assert client.get("/models").json()[0]["languages"] == translator.languages
+    assert "en, fr" in client.post("/translate", json=[{"src": "a", "tgt_lang": "xx"}]).json()["error"]
 
 
 def test_a_model_that_cannot_load_harms_no_other(serve, tmp_path):
