@@ -6,7 +6,8 @@ from typing import Any
 
 from onmt.config.data import Side
 from onmt.config.transforms import TransformOptions
-from onmt.data.subwords import Assets, allowed_pieces, subword_model
+from onmt.data.subwords import allowed_pieces, subword_model
+from onmt.data.transform import Assets
 from onmt.errors import ConfigError
 from onmt.files import derive_seed, fingerprint, open_bytes
 from onmt.workers.process import PYONMTTOK, WorkerError
@@ -47,13 +48,9 @@ class OnmtTokenizer:
 
     def apply(self, lines: Sequence[str]) -> list[str]:
         seed, self._seed = self._seed, None if self._seed is None else derive_seed(self._seed)
-        if isinstance(lines, str):
-            return self._call("tokenize", [lines], seed)[0]
         return self._call("tokenize", list(lines), seed)
 
     def undo(self, lines: Sequence[str]) -> list[str]:
-        if isinstance(lines, str):
-            return self._call("detokenize", [lines])[0]
         return self._call("detokenize", list(lines))
 
     def _call(self, function: str, *arguments: Any) -> list[str]:

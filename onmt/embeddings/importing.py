@@ -11,7 +11,7 @@ from onmt.config.data import SIDES, VocabOptions
 from onmt.config.embedding_import import DEFAULT_WIDTH, ImportOptions
 from onmt.config.train_config import TrainConfig
 from onmt.data.prepare import load_data, load_vocabs
-from onmt.data.transforms import split_tokens
+from onmt.data.transform import split_tokens
 from onmt.data.vocab import Counts, build_vocab, read_counts
 from onmt.embeddings.bert import bert_tables
 from onmt.embeddings.report import describe, statistics
@@ -64,8 +64,9 @@ def _check_outputs(tables: Iterable[str], inputs: Iterable[str | None]) -> None:
 
 
 def _files_of(config: TrainConfig) -> list[str | None]:
-    corpora = [path for corpus in config.data.data.values() for path in (corpus.path_src, corpus.path_tgt)]
-    return [*corpora, config.vocab.src_vocab, config.vocab.tgt_vocab]
+    corpora = (config.data.training_corpora | config.data.validation_corpora).values()
+    texts = [path for corpus in corpora for path in (corpus.path_src, corpus.path_tgt)]
+    return [*texts, config.vocab.src_vocab, config.vocab.tgt_vocab]
 
 
 def _single_table(options: ImportOptions, source: Source) -> Table:

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from onmt.data.batch import Layout, Packed, to_device
-from onmt.data.subwords import WORDPIECE_ASSET, Assets
+from onmt.data.subwords import WORDPIECE_ASSET
+from onmt.data.transform import Assets
 from onmt.data.vocab import Vocab
 from onmt.data.wordpiece import WordPiece
 from onmt.embeddings.bert import bert_tokenizer

@@ -13,12 +13,14 @@ from onmt.config.server import RequestLimits
 from onmt.config.translation import SearchOptions
 from onmt.errors import UserError, quoted
 from onmt.server.conf import ModelSetup
-from onmt.translate.translator import Source, Translator
+from onmt.translate.text import Source
+from onmt.translate.translator import Translator
 
 MAX_CLONE_BEAM_SIZE = 32
 SECONDS_TO_SEND = 60
 _CHARACTERS_PER_TOKEN = 20  # bounds the work of tokenising, before there are tokens to count
-_CLONE_OPTIONS = set(SearchOptions.model_fields) - {"phrase_table"}
+# A request names no file, and no metric, which may be a model.
+_CLONE_OPTIONS = set(SearchOptions.model_fields) - {"phrase_table", "mbr", "mbr_candidates"}
 
 
 class BadRequest(UserError):
@@ -123,7 +125,7 @@ def parse_clone(body: bytes, original: ModelSetup, limits: RequestLimits) -> Mod
     changes = {k: v for k, v in (request.opt or {}).items() if (k, v) not in original.conf.opt.items()}
     for key, value in changes.items():
         if key not in _CLONE_OPTIONS:
-            raise UserError(f"opt: a request may set only search options that name no file, not {quoted(key)}.")
+            raise UserError(f"opt: a request may set only search options that load nothing, not {quoted(key)}.")
         if isinstance(value, str) and list in value_types(SearchOptions.model_fields[key].annotation):
             changes[key] = [value]  # a string would be read as YAML
     timeout = original.conf.timeout if request.timeout is None else request.timeout

@@ -15,7 +15,8 @@ from onmt.config.translation import SearchOptions
 from onmt.runtime import choose_device
 from onmt.server.conf import ModelSetup
 from onmt.translate.loading import engine_options, load_model
-from onmt.translate.translator import Source, Translation, Translator
+from onmt.translate.text import Source
+from onmt.translate.translator import Translation, Translator
 
 logger = logging.getLogger(__name__)
 

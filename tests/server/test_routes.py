@@ -213,6 +213,7 @@ def test_clones_get_free_ids_and_their_own_options_up_to_a_limit(serve):
         {"src_subword_model": "conf.json"},
         {"src_onmttok_kwargs": {"bpe_model_path": "conf.json"}},
         {"models": ["conf.json"]},
+        {"mbr": "similarity:somebody/model"},
         {"beam_size": 1000},
         {"n_best": 9},
         {"alpha": 1000},
