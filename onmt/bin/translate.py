@@ -15,8 +15,10 @@ def main(argv: Arguments) -> None:
     values = translation_options(values, TranslateFiles)
     files = TranslateFiles.pick(values)
 
+    from onmt.runtime import keep_freed_memory
     from onmt.translate.stream import translate_file
 
+    keep_freed_memory()
     translate_file(files, {key: value for key, value in values.items() if key not in TranslateFiles.model_fields})
 
 

@@ -11,7 +11,7 @@ from onmt.checkpoint.named_files import named_assets
 from onmt.config.data import SIDES, DataOptions
 from onmt.config.model import ModelOptions
 from onmt.config.transforms import TransformOptions, translation_transforms
-from onmt.data.subwords import Assets
+from onmt.data.transform import Assets
 from onmt.data.vocab import Vocabs
 from onmt.errors import ConfigError, UserError
 from onmt.model_builder import TABLE_NAMES, build_layers

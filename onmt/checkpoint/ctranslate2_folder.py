@@ -8,15 +8,18 @@ from typing import Any
 from onmt.checkpoint.checkpoint import Checkpoint
 from onmt.checkpoint.ctranslate2_spec import transformer_spec
 from onmt.config.data import SIDES
-from onmt.config.transforms import TransformOptions
-from onmt.data.subwords import WORDPIECE_ASSET, Assets
+from onmt.config.transforms import STORED_WITHOUT, TransformOptions
+from onmt.data.onmttok import FILE_ARGUMENTS
+from onmt.data.subwords import WORDPIECE_ASSET
+from onmt.data.transform import Assets
 from onmt.data.vocab import Vocab, Vocabs
 from onmt.errors import UserError
 from onmt.files import StrPath, read_lines
 from onmt.paths import is_file
 
 _TRANSFORMS_FILE = "transforms.json"
-_SUBWORD_ASSETS = [*(f"{side}_subword_{part}" for side in SIDES for part in ("model", "vocab")), WORDPIECE_ASSET]
+_FILES_OF_A_SIDE = ["subword_model", "subword_vocab", *(f"onmttok_{argument}" for argument in FILE_ARGUMENTS)]
+_SUBWORD_ASSETS = [*(f"{side}_{name}" for side in SIDES for name in _FILES_OF_A_SIDE), WORDPIECE_ASSET]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +55,7 @@ def read_folder(path: StrPath) -> ExportedModel:
         raise UserError(f"{path} is not a CTranslate2 model folder: it has no model.bin.")
     transforms = None
     if is_file(recorded := folder / _TRANSFORMS_FILE):
-        transforms = TransformOptions.parse(_read_json(recorded, dict), under=str(recorded))
+        transforms = TransformOptions.parse(STORED_WITHOUT | _read_json(recorded, dict), under=str(recorded))
     assets = {name: (folder / name).read_bytes() for name in _SUBWORD_ASSETS if is_file(folder / name)}
     return ExportedModel(folder, Vocabs(_vocab(folder, "source"), _vocab(folder, "target")), transforms, assets)
 

@@ -15,7 +15,8 @@ from onmt.config.data import Side
 from onmt.config.transforms import TransformOptions
 from onmt.data.assets import read_allowed_pieces, read_subword_model
 from onmt.data.onmttok import FILE_ARGUMENTS
-from onmt.data.subwords import Assets, subword_kind
+from onmt.data.subwords import subword_kind
+from onmt.data.transform import Assets
 from onmt.data.vocab import Vocab, read_counts
 from onmt.errors import UserError
 from onmt.files import read_lines

@@ -7,7 +7,7 @@ import pickle
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -15,9 +15,11 @@ import torch
 from torch import Tensor
 
 from onmt.checkpoint.checkpoint import Checkpoint
-from onmt.config.data import CorpusOptions, TransformName
+from onmt.config.data import CorpusOptions
 from onmt.config.opennmt_keys import MISSING, MISSING_IN_MODELS, refuse_missing_features
 from onmt.config.train_config import TrainConfig
+from onmt.config.transform_names import BUILT_IN_TRANSFORMS
+from onmt.config.transforms import STORED_WITHOUT
 from onmt.data.vocab import BOS, Vocab, Vocabs
 from onmt.errors import ConfigError, UserError
 from onmt.files import StrPath, atomic_write
@@ -78,7 +80,9 @@ def load_checkpoint(path: StrPath) -> Checkpoint:
     try:
         weights, vocab = _weights(content, Path(path)), content["vocab"]
         vocabs = Vocabs(Vocab(vocab["src"]), Vocab(vocab["tgt"]), vocab.get("decoder_start_token", BOS))
-        options = _options(vars(content["opt"]), weights, path)
+        options = _options(vars(content["opt"]), weights)
+        if not ours:  # ours may have a plug-in's
+            _drop_missing_transforms(options, path)
         assets, heads, resume = (ours.get(key, {}) for key in ("assets", "heads", "resume"))
         _refuse_inflated([*weights.values(), *assets.values(), *heads.values()], Path(path))
     except (KeyError, TypeError, AttributeError) as error:
@@ -133,9 +137,11 @@ def _weights(content: dict[str, Any], path: Path) -> dict[str, Tensor]:
     return weights
 
 
-def _options(recorded: Mapping[str, Any], weights: dict[str, Tensor], path: StrPath) -> dict[str, Any]:
+def _options(recorded: Mapping[str, Any], weights: dict[str, Tensor]) -> dict[str, Any]:
     refuse_missing_features({key: value for key, value in recorded.items() if value != MARKER}, MISSING_IN_MODELS)
-    options = {key: recorded[key] for key in TrainConfig.option_names() if key in recorded}
+    options: dict[str, Any] = STORED_WITHOUT | {
+        key: recorded[key] for key in TrainConfig.option_names() if key in recorded
+    }
     # Early releases of version 3 had these biases without an option for them.
     options["add_ffnbias"] = any(name.endswith("w_1.bias") for name in weights)
     options["add_qkvbias"] = any(name.endswith("linear_keys.bias") for name in weights)
@@ -144,11 +150,14 @@ def _options(recorded: Mapping[str, Any], weights: dict[str, Tensor], path: StrP
         str(name): {key: value for key, value in corpus.items() if key in CorpusOptions.model_fields}
         for name, corpus in (corpora or {}).items()
     }
+    return options
+
+
+def _drop_missing_transforms(options: dict[str, Any], path: StrPath) -> None:
     left_out = set()
     for holder in (options, *options["data"].values()):
         if names := holder.get("transforms"):
-            holder["transforms"] = [name for name in names if name in get_args(TransformName)]
+            holder["transforms"] = [name for name in names if name in BUILT_IN_TRANSFORMS]
             left_out |= set(names) - set(holder["transforms"])
     if left_out:
         logger.warning("%s was trained with transforms that are left out here: %s.", path, ", ".join(sorted(left_out)))
-    return options

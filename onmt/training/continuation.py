@@ -124,12 +124,17 @@ def optimizer_state(checkpoint: Checkpoint, model: Model) -> StateByName:
 
 
 def with_vocabs(checkpoint: Checkpoint, vocabs: Vocabs, tables: Mapping[Side, Tensor]) -> Checkpoint:
-    """Known tokens keep their rows. New ones get their imported vector, or a random row of the same scale."""
+    """Known tokens keep their rows. New ones get their imported vector, or a random row of the same scale.
+
+    In the output layer they start as unlikely as the rarest token, so that translations stay as they were.
+    """
     weights, options = dict(checkpoint.weights), checkpoint.model_options
     rows_by_side: list[tuple[str, Side]] = [(name, side) for side, name in TABLE_NAMES.items() if name in weights]
     for name, side in [*rows_by_side, ("generator.weight", "tgt"), ("generator.bias", "tgt")]:
         old, old_ids = weights[name].float(), checkpoint.vocabs[side].ids
-        new = old.mean(0) + old.std() * torch.randn(len(vocabs[side]), *old.shape[1:])
+        new = (old.min() if name == "generator.bias" else old.mean(0)).expand(len(vocabs[side]), *old.shape[1:]).clone()
+        if name == TABLE_NAMES[side]:
+            new += old.std() * torch.randn_like(new)
         if name == TABLE_NAMES[side] and side in tables and tables[side].shape == new.shape:
             new = tables[side].clone()
         known = [token for token in vocabs[side].tokens if token in old_ids]

@@ -66,7 +66,7 @@ def launch(work: Callable[[Ranks], Any], options: DeviceOptions) -> Any:
     _check(options)
     context, here = multiprocessing.get_context("spawn"), len(options.gpu_ranks)
     with tempfile.TemporaryDirectory() as folder:
-        meeting_point = Path(folder, "ranks").as_uri()
+        meeting_point: Path | str = Path(folder, "ranks")
         if here < options.world_size:
             meeting_point = f"tcp://{options.master_ip}:{options.master_port}"
             logger.info("Waiting up to %d s for the other machines at %s.", options.timeout, meeting_point)

@@ -3,17 +3,11 @@
 import collections
 import contextlib
 import math
-import sys
 import time
 from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Any
 
-import torch
-
-from onmt.config.run import RunOptions
 from onmt.config.train_config import TrainConfig
-from onmt.events import Measured, Started, Stepped, emit, listening
+from onmt.events import listening
 from onmt.losses.compute import CORRECT, NLL
 from onmt.training.run_files import RunFiles, read_records
 from onmt.training.writers.json_lines import JsonLinesWriter
@@ -42,30 +36,6 @@ class Window:
         terms = {f"loss/{n}": total / self.counts[n] for n, total in self.sums.items() if n not in (NLL, CORRECT)}
         perplexity = math.exp(min(self.sums[NLL] / self.tokens, 100))
         return {"ppl": perplexity, "accuracy": 100 * self.sums[CORRECT] / self.tokens, **terms}
-
-
-def peak_memory_mb(device: torch.device) -> float | None:
-    if device.type == "cuda":
-        return torch.cuda.max_memory_allocated(device) / 2**20
-    if sys.platform == "win32":
-        return None
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-
-
-class Reporter(contextlib.ExitStack):
-    """Emits the loop's events."""
-
-    def __init__(self, options: RunOptions, path: Path, first_step: int, last_step: int, active: bool) -> None:
-        super().__init__()
-        emit(Started(first_step, last_step))
-
-    def advance(self, step: int, epochs: float) -> None:
-        emit(Stepped(step, epochs))
-
-    def record(self, kind: Any, step: int, epochs: float, values: Mapping[str, float | None]) -> None:
-        emit(Measured(kind, step, epochs, values))
 
 
 @contextlib.contextmanager

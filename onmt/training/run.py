@@ -18,8 +18,8 @@ from onmt.config.training import DeviceOptions
 from onmt.errors import ConfigError
 from onmt.files import StrPath
 from onmt.log import log_to_file
-from onmt.losses.registry import load_plugins
 from onmt.outputs import Output, check_outputs
+from onmt.plugins import load_plugins
 from onmt.runtime import choose_device, keep_freed_memory
 from onmt.training.continuation import continued_config, first_step
 from onmt.training.distributed import Ranks

@@ -162,11 +162,11 @@ class RunFiles:
         checkpoint = dataclasses.replace(checkpoint, resume=checkpoint.resume | {"files": carried})
         for path in [self.best] * best + [self.at_step(checkpoint.step)] * numbered:
             save_checkpoint(checkpoint, path)
+            self._has_saved = True
             logger.info("Saved %s.", path)
-        self.rotate(keep)
+        self._delete_old(keep)
 
-    def rotate(self, keep: int) -> None:
-        self._has_saved = True
+    def _delete_old(self, keep: int) -> None:
         numbered = [path for path in map(self.at_step, self.steps()) if path.name not in self._starts]
         if old := [*self._superseded, *(numbered[: -max(keep, 1)] if keep >= 0 else [])]:
             _flush_names(self.folder)

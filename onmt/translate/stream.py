@@ -30,7 +30,7 @@ def _translate(files: TranslateFiles, options: Mapping[str, Any]) -> None:
     inputs = [files.src, *([files.tgt] if files.tgt else [])]
     # Reading a file through first finds its faults before hours of work. A pipe is read once.
     total = sum(1 for _ in read_aligned(*inputs)) if all(map(_can_be_read_twice, inputs)) else None
-    translator = Translator.load(files.model, **options)
+    translator = Translator.load(files.model, files.plugins, **options)
     is_dialogue = total is None and (sys.stdin.isatty() or translator.options.batch_size == 1)
     scores_targets = files.tgt is not None and not files.tgt_file_prefix
     summary = Summary(files, translator, total)
@@ -40,9 +40,9 @@ def _translate(files: TranslateFiles, options: Mapping[str, Any]) -> None:
         outputs = [stack.enter_context(growing_file(path)) for path in (files.output, files.tgt_scores) if path]
         for block in itertools.batched(read_aligned(*inputs), 1 if is_dialogue else _BLOCK_LINES):
             texts, targets = [row[0] for row in block], [row[-1] for row in block]
-            sources = translator.read_all(texts, targets if files.tgt_file_prefix else None)
+            sources = translator.read_all(texts, targets if files.tgt_file_prefix else None, first_line=summary.lines)
             found = translator.search(sources, translator.options, files.attn_debug, summary.lines)
-            scored = translator.read_all(texts, targets, whole=True) if scores_targets else []
+            scored = translator.read_all(texts, targets, whole=True, first_line=summary.lines) if scores_targets else []
             scores = translator.score_prefixes(scored)
             lines = [
                 f"{each.text}\t{each.score}" if files.with_score else each.text for n_best in found for each in n_best
@@ -68,5 +68,12 @@ def _check(files: TranslateFiles, options: Mapping[str, Any]) -> None:
     in_folders = [path for model in files.model for path in files_of_folder(model)]
     check_outputs(
         [Output(option, getattr(files, option)) for option in ("output", "tgt_scores", "log_file")],
-        [files.src, files.tgt, *files.model, *in_folders, *(each for each in named if isinstance(each, str))],
+        [
+            files.src,
+            files.tgt,
+            *files.model,
+            *files.plugins,
+            *in_folders,
+            *(each for each in named if isinstance(each, str)),
+        ],
     )

@@ -13,10 +13,10 @@ import torch
 import onmt
 from onmt.bin import train
 from onmt.checkpoint.storage import load_checkpoint
+from onmt.data.vocab import is_word
 from onmt.model_builder import TABLE_NAMES
-from onmt.training.reporting import read_metrics
-from onmt.training.run_files import RunFiles
-from tests.support import LSTM, flags, tiny_config, write
+from onmt.training.run_files import RunFiles, read_records
+from tests.support import LSTM, flags, sample_lines, tiny_config, write
 from tests.training.runs import EVERY_LOSS, assert_identical, assert_same_state, each_architecture, records, weights
 
 
@@ -49,7 +49,7 @@ def start_run():
 
 def wait_for_step(process, metrics, step):
     deadline = time.monotonic() + 120
-    while not any(record["step"] >= step for record in read_metrics(metrics)):
+    while not any(record["step"] >= step for record in read_records(metrics)):
         assert process.is_alive() and time.monotonic() < deadline
         time.sleep(0.005)
 
@@ -62,7 +62,7 @@ def test_twenty_kills_change_nothing(tmp_path, start_run, architecture):
     for kill in range(20):
         process = start_run(config)
         if kill % 5:  # the others fall in the start-up
-            wait_for_step(process, metrics, max([0, *(record["step"] for record in read_metrics(metrics))]) + 1)
+            wait_for_step(process, metrics, max([0, *(record["step"] for record in read_records(metrics))]) + 1)
         time.sleep(generator.uniform(0, 0.1 if kill % 5 else 0.4))
         process.kill()
         process.join()
@@ -73,7 +73,7 @@ def test_twenty_kills_change_nothing(tmp_path, start_run, architecture):
     for name in ("model_step_120.pt", "model_best.pt"):
         assert_same_state(tmp_path / "calm" / name, tmp_path / "killed" / name)
     calm_log, killed_log = (
-        [(r["step"], r["ppl"]) for r in read_metrics(tmp_path / name / metrics.name)] for name in ("calm", "killed")
+        [(r["step"], r["ppl"]) for r in read_records(tmp_path / name / metrics.name)] for name in ("calm", "killed")
     )
     assert calm_log == killed_log
     assert not list((tmp_path / "killed").glob(".model_*.partial"))
@@ -87,7 +87,7 @@ def test_a_signal_saves_and_exits(tmp_path, start_run, number):
     os.kill(process.pid, number)
     process.join()
     assert process.exitcode == 128 + number
-    assert files.steps() == [read_metrics(files.metrics)[-1]["step"]]
+    assert files.steps() == [read_records(files.metrics)[-1]["step"]]
 
 
 @pytest.mark.parametrize("optim", ["adam", "nadam", "adagrad"])
@@ -147,8 +147,24 @@ def test_new_words_need_update_vocab_and_old_ones_keep_their_rows(tmp_path, capl
     assert kept.vocabs.tgt.tokens == old.vocabs.tgt.tokens and "with its vocabularies" in caplog.text
     new = load_checkpoint(onmt.train(config, save_model=tmp_path / "new", update_vocab=True).last_checkpoint)
     assert new.vocabs.tgt.tokens[4:7] == ["new", "the", "le"]
+    assert f"lacks {sum(map(is_word, old.vocabs.tgt.tokens)) - 2} tokens" in caplog.text
     for name in (*TABLE_NAMES.values(), "generator.weight", "generator.bias"):
         assert torch.equal(new.weights[name][5], old.weights[name][old.vocabs.tgt.ids["the"]])
+
+
+def test_update_vocab_on_a_small_corpus_only_adds_tokens_and_changes_no_translation(tmp_path, trained):
+    old, lines = load_checkpoint(trained()), sample_lines("train.fr", 30)
+    corpus = {
+        "train_src": write(tmp_path / "fr", ["un ornithorynque"]),
+        "train_tgt": write(tmp_path / "en", ["a platypus"]),
+    }
+    options = {"train_from": old.path, "update_vocab": True, "train_steps": old.step + 1, "learning_rate": 0}
+    new = load_checkpoint(onmt.train(corpus | options, save_model=tmp_path / "model").last_checkpoint)
+    for side, added in (("src", "ornithorynque"), ("tgt", "platypus")):
+        words = [[token for token in each.vocabs[side].tokens if is_word(token)] for each in (old, new)]
+        assert words[1] == [*words[0], added]
+    before, after = (onmt.Translator.load(each.path, beam_size=1).translate(lines) for each in (old, new))
+    assert after == before
 
 
 @pytest.mark.parametrize(
