@@ -1,13 +1,13 @@
 """The Transformer. Tokens stay packed, except inside attention."""
 
-from typing import cast
+from typing import NamedTuple, Self, cast
 
 import torch
 from torch import Tensor, nn
 
 from onmt.config.model import ModelOptions
 from onmt.data.batch import Layout, Packed
-from onmt.data.grid import EqualGroups
+from onmt.data.grid import EqualGroups, Grid
 from onmt.models.attention import Arrangement, Memory, MultiHeadAttention
 from onmt.models.dropout import Dropout
 from onmt.models.embeddings import Embeddings
@@ -26,6 +26,24 @@ def _final_norm(options: ModelOptions) -> nn.Module:
 
 def _padding_bias(layout: Layout) -> Tensor | None:
     return layout.padding_bias if layout.has_padding else None
+
+
+def _rows(layout: Layout) -> Arrangement:
+    """In plain values where possible, which `torch.compile` can follow."""
+    return EqualGroups(layout.sentences) if isinstance(layout, Grid) else layout
+
+
+class _Source(NamedTuple):
+    """What each decoder layer makes its memory of."""
+
+    states: Tensor
+    rows: Arrangement
+    bias: Tensor | None
+
+    @classmethod
+    def of(cls, encoded: Encoded) -> Self:
+        states = encoded.states.to(product_dtype(encoded.states))  # once, for all the layers
+        return cls(states, _rows(encoded.layout), _padding_bias(encoded.layout))
 
 
 class _Residual(nn.Module):
@@ -75,9 +93,9 @@ class EncoderLayer(_Residual):
         self.feed_forward = FeedForward(options)
         self.layer_norm = _norm(options)
 
-    def forward(self, x: Tensor, layout: Layout) -> Tensor:
+    def forward(self, x: Tensor, rows: Arrangement, bias: Tensor | None) -> Tensor:
         entering = self.enter(self.layer_norm, x)
-        change, _ = self.self_attn(entering, layout, self.self_attn.memory(entering, layout, _padding_bias(layout)))
+        change, _ = self.self_attn(entering, rows, self.self_attn.memory(entering, rows, bias))
         return self.feed_forward(self.leave(self.layer_norm, x, change))
 
 
@@ -93,7 +111,7 @@ class TransformerEncoder(nn.Module):
     def forward(self, source: Packed) -> Encoded:
         x = self.embeddings(source)
         for layer in self.transformer:
-            x = layer(x, source.layout)
+            x = layer(x, _rows(source.layout), _padding_bias(source.layout))
         return Encoded(self.layer_norm(x), source.layout)
 
 
@@ -124,8 +142,10 @@ class DecoderLayer(_Residual):
         change, weights = self.context_attn(self.enter(self.layer_norm_2, x), rows, source, with_weights=with_weights)
         return self.leave(self.layer_norm_2, x, change), weights
 
-    def source_memory(self, encoded: Encoded) -> Memory:
-        return self.context_attn.memory(encoded.states, encoded.layout, _padding_bias(encoded.layout))
+    def forward(self, x: Tensor, rows: Arrangement, source: _Source) -> Tensor:
+        x, _ = self.attend_to_past(x, rows)
+        x, _ = self.attend_to_source(x, rows, self.context_attn.memory(*source))
+        return self.feed_forward(x)
 
 
 class TransformerDecoder(nn.Module):
@@ -142,11 +162,9 @@ class TransformerDecoder(nn.Module):
         return cast(list[DecoderLayer], list(self.transformer_layers))
 
     def forward(self, target: Packed, encoded: Encoded) -> Tensor:
-        x = self.embeddings(target)
+        x, source = self.embeddings(target), _Source.of(encoded)
         for layer in self.layers:
-            x, _ = layer.attend_to_past(x, target.layout)
-            x, _ = layer.attend_to_source(x, target.layout, layer.source_memory(encoded))
-            x = layer.feed_forward(x)
+            x = layer(x, _rows(target.layout), source)
         return self.layer_norm(x)
 
     def start(self, encoded: Encoded) -> TransformerState:
@@ -158,7 +176,8 @@ class TransformerState:
 
     def __init__(self, decoder: TransformerDecoder, encoded: Encoded) -> None:
         self.decoder, self.position = decoder, 0
-        self.sources = [layer.source_memory(encoded) for layer in decoder.layers]
+        source = _Source.of(encoded)
+        self.sources = [layer.context_attn.memory(*source) for layer in decoder.layers]
         self.pasts: dict[int, Memory] = {}
 
     def step(self, ids: Tensor, with_attention: bool) -> tuple[Tensor, Tensor | None]:

@@ -66,7 +66,11 @@ def set_up(
     compute = LossCompute(model.to(device), losses, config.objective.loss_chunk_size).to(device)
     _describe(model, losses, dtype)
     wants_graphs = ranks.size == 1 if config.devices.cuda_graphs is None else config.devices.cuda_graphs
-    graphs = Graphs(model, dtype) if wants_graphs and model.can_replay and device.type == "cuda" else None
+    graphs = (
+        Graphs(model, dtype, config.devices.torch_compile)
+        if wants_graphs and model.can_replay and device.type == "cuda"
+        else None
+    )
     updater = Updater(compute, Optimizer(model, compute.losses, config.optimizer), ranks, dtype, graphs)
     compute.dtype = None  # type: ignore
 
