@@ -144,6 +144,7 @@ class Loader:
         self.quotas = [max(1, round(pairs * weight / sum(weights))) for weight in weights]
         self.buckets_in_epoch = min(math.ceil(pairs / options.bucket_size), max(self.quotas))
 
+    @functools.cached_property
     def batches_in_epoch(self) -> int:
         """Exact if an epoch fits one bucket; otherwise an estimate from the first."""
         return len(self._plan(0)) * self.buckets_in_epoch

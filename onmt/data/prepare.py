@@ -24,6 +24,7 @@ from onmt.outputs import Output, check_outputs
 logger = logging.getLogger(__name__)
 
 HIGH_UNKNOWN_RATE, _HOPELESS_UNKNOWN_RATE = 0.2, 0.99
+_HARMLESS_OVERLAP = 0.01
 
 
 @dataclasses.dataclass(frozen=True)
@@ -111,10 +112,12 @@ def _report_overlap(validation: Sequence[Corpus], training: Sequence[Corpus], ca
     seen = seen_in_training([each.paths[0] for each in validation], [each.paths[0] for each in training], cache_dir)
     for corpus in validation:
         if lines := seen[corpus.paths[0]]:
-            logger.warning(
-                f"Corpus {corpus.describe()}: training has {len(lines):,} of its sources too "
-                f"({name_lines(lines, len(lines))}), so its scores are optimistic."
-            )
+            total = sum(1 for _ in corpus.pairs())
+            found = f"training has {len(lines):,} of its {total:,} sources too ({name_lines(lines, len(lines))})"
+            if len(lines) > _HARMLESS_OVERLAP * total:
+                logger.warning("Corpus %s: %s, so its scores are optimistic.", corpus.describe(), found)
+            else:
+                logger.info("Corpus %s: %s.", corpus.describe(), found)
 
 
 def _named_path(config: TrainConfig, key: str) -> str | None:

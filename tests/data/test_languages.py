@@ -79,7 +79,7 @@ def test_every_corpus_named_for_validation_is_held_out_and_its_overlap_is_report
     assert [each.corpus.name for each in loaded.corpora] == ["validated"]
     assert [each.name for each in loaded.validation] == ["valid", "valid_de", "Validation2"]
     [warning] = caplog.messages
-    assert "valid_de" in warning and "training has 1 of its sources too (line 2)" in warning
+    assert "valid_de" in warning and "training has 1 of its 3 sources too (line 2)" in warning
 
 
 def test_each_direction_is_validated_apart_and_the_best_goes_by_the_mean(tmp_path):
