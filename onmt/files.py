@@ -6,10 +6,11 @@ import importlib
 import itertools
 import json
 import os
+import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -112,7 +113,13 @@ def _not_utf8(path: StrPath, number: int, byte: int) -> UserError:
 
 def read_aligned(*paths: StrPath, allow_blank_tail: bool = False) -> Iterator[tuple[str, ...]]:
     """Line N of each file together. Unequal files are an error that gives their lengths."""
-    rows = itertools.zip_longest(*map(read_lines, paths))
+    return align([read_lines(path) for path in paths], paths, allow_blank_tail)
+
+
+def align(
+    texts: Sequence[Iterable[str]], paths: Sequence[StrPath], allow_blank_tail: bool
+) -> Iterator[tuple[str, ...]]:
+    rows = itertools.zip_longest(*texts)
     for complete, row in enumerate(rows):
         if None not in row:
             yield row
@@ -158,6 +165,11 @@ def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
 def write_lines(path: StrPath, lines: Iterable[str]) -> None:
     with atomic_write(path) as stream:
         stream.writelines(f"{line}\n".encode() for line in lines)
+
+
+def spreadsheet_text(text: str) -> str:
+    """With an apostrophe before what a spreadsheet would run as a formula."""
+    return f"'{text}" if re.match(r"\s*[=+\-@＝＋－＠]|[\t\r]", text) else text
 
 
 def file_digest(path: StrPath) -> str:

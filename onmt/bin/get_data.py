@@ -31,14 +31,14 @@ def main(argv: Arguments) -> None:
     # Imported here, so that -h does not wait for the tokeniser.
     from onmt.corpora.convert import convert
     from onmt.corpora.multi30k import prepare_multi30k
-    from onmt.corpora.prepare import prepare
+    from onmt.corpora.published import prepare_published
 
     if name == "convert":
         convert(ConvertOptions.parse(rest), output)
     elif name == "multi30k":
         prepare_multi30k(RecipeOptions.parse(rest), output)
     else:
-        prepare(name, RecipeOptions.parse(rest), output)
+        prepare_published(name, RecipeOptions.parse(rest), output)
 
 
 if __name__ == "__main__":

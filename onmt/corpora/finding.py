@@ -10,14 +10,15 @@ from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 
 from onmt.errors import UserError
+from onmt.paths import is_dir, is_file
 
 ARCHIVE_ENDINGS = (".tgz", ".tar.gz", ".tar")
 
 
 def files_under(folder: str) -> list[Path]:
-    if not Path(folder).is_dir():
+    if not is_dir(folder):
         raise UserError(f"-from needs a folder, and {folder} is not one.")
-    return sorted(path for path in Path(folder).rglob("*") if path.is_file())
+    return sorted(path for path in Path(folder).rglob("*") if is_file(path))
 
 
 class FoundFiles:

@@ -26,11 +26,12 @@ _CLOSING_QUOTE = re.compile("(?<![a-z])’|’(?![a-z])")
 def prepare_multi30k(options: RecipeOptions, output: OutputOptions) -> None:
     folder = output.folder("multi30k")
     splits = options.chosen(list(UPSTREAM_NAMES))
-    with staged(folder, output.overwrite) as stage:
+    files = files_under(options.from_folder) if options.from_folder else []
+    with staged(folder, output.overwrite, files) as stage:
         found = None
         if options.from_folder:
             names = {name for split in splits for lang in LANGUAGES for name in _file_names(split, lang)}
-            found = FoundFiles(files_under(options.from_folder), names, stage.scratch)
+            found = FoundFiles(files, names, stage.scratch)
         for split in splits:
             for language in LANGUAGES:
                 names_here = _file_names(split, language)

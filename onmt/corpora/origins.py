@@ -8,8 +8,9 @@ import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
-from onmt.errors import UserError, import_extra
+from onmt.errors import UserError
 from onmt.files import atomic_write
+from onmt.paths import exists
 from onmt.progress import progress_bar
 
 logger = logging.getLogger(__name__)
@@ -20,6 +21,8 @@ MEGABYTE = 1_000_000
 
 @dataclass(frozen=True)
 class Address:
+    """An archive or a file that is published at a fixed address."""
+
     url: str
     md5: str | None = None
 
@@ -28,21 +31,9 @@ class Address:
 
 
 @dataclass(frozen=True)
-class Mtdata:
-    id: str
-
-    def locate(self) -> Address:
-        # mtdata builds its index on import, and logs pages about corpora that are not ours.
-        logging.disable(logging.INFO)
-        try:
-            index = import_extra("mtdata.index", "corpora")
-        finally:
-            logging.disable(logging.NOTSET)
-        return Address(index.INDEX.entries[index.DatasetId.parse(self.id)].url)
-
-
-@dataclass(frozen=True)
 class SacreBleu:
+    """A test set whose address and checksum sacreBLEU knows."""
+
     id: str
 
     def locate(self) -> Address:
@@ -64,7 +55,7 @@ class ByHand:
         raise UserError(f"Download {self.archive} from {self.page} with a browser, and give its folder as -from.")
 
 
-Origin = Address | Mtdata | SacreBleu | ByHand
+Origin = Address | SacreBleu | ByHand
 
 
 def download(origin: Origin, folder: Path, mirror: str | None) -> Path:
@@ -72,7 +63,7 @@ def download(origin: Origin, folder: Path, mirror: str | None) -> Path:
     address = origin.locate()
     path = urllib.parse.urlsplit(address.url).path
     target = folder / path.strip("/").replace("/", "_")  # each year of WMT has a test.tgz
-    if not target.exists():
+    if not exists(target):
         url = mirror.rstrip("/") + path if mirror else address.url
         logger.info("Downloading %s", url)
         _fetch(url, target, address.md5)

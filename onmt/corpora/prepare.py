@@ -1,76 +1,89 @@
-"""Following a recipe: getting its files, preprocessing them, and writing its sets."""
+"""From the user's own files to clean sets for training, validation and testing."""
 
 import itertools
 import logging
-import random
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+import re
+from collections.abc import Iterator
 
-from onmt.config.corpora import OutputOptions, RecipeOptions
-from onmt.corpora.finding import FoundFiles, files_under
-from onmt.corpora.origins import download
-from onmt.corpora.preprocessing import Row, preprocess
-from onmt.corpora.readers import read_side_by_side
-from onmt.corpora.recipes import RECIPES, HeldOut, Part
+import numpy as np
+
+from onmt.config.corpora import CleaningOptions, InputOptions, OutputOptions, SplitOptions
+from onmt.corpora.cleaning import Corpus, Reason, clean
+from onmt.corpora.readers import read_pairs
+from onmt.corpora.split import SETS, split
 from onmt.corpora.staging import staged
 from onmt.errors import UserError
+from onmt.files import spreadsheet_text
+from onmt.outputs import Output, check_outputs
+from onmt.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
-HELD_OUT_SEED = 1
+DROPPED = "dropped.tsv"
+MOST_MISALIGNED = 0.8  # beyond it, the pairs that would be left are mostly wrong too
+
+_NUMBER_OR_DATE = re.compile(r"[\d(.$€£][\d\s.,:/%()eE+\-]*|true|false", re.I)
 
 
-def prepare(name: str, options: RecipeOptions, output: OutputOptions) -> None:
-    recipe, folder = RECIPES[name], output.folder(name)
-    languages = recipe.languages
-    splits = {name: recipe.splits[name] for name in options.chosen(list(recipe.splits))}
-    parts = [part for split in splits.values() for part in split.parts]
-    if options.from_folder:
-        files = files_under(options.from_folder)
-    else:
-        origins = dict.fromkeys(part.origin for part in parts)
-        files = [download(origin, folder / "downloads", options.url) for origin in origins]
+def prepare(given: InputOptions, cleaning: CleaningOptions, splitting: SplitOptions, output: OutputOptions) -> None:
+    folder = output.folder(given.corpus_name())
+    files = {
+        f"{name}.{language}": (place, side)
+        for place, name in enumerate(SETS)
+        for side, language in enumerate(given.langs)
+    }
+    check_outputs([Output("output", folder / file) for file in (*files, DROPPED)], given.input)
+    pairs = read_pairs(given)
+    with staged(folder, output.overwrite, given.input) as stage:
+        with progress_bar() as progress:
+            corpus = clean(progress.track(pairs, description="Cleaning"), given.langs, cleaning, stage.scratch)
+        if cleaning.drop_misaligned:
+            _drop_misaligned(corpus)
+        _report(corpus)
+        kept = corpus.reasons == Reason.kept
+        if not kept.any():
+            raise UserError(f"No pair of sentences is left from {' and '.join(given.input)}.")
+        sets = np.full(len(kept), len(SETS), np.uint8)
+        sets[kept] = split(corpus.source_keys[kept], splitting)
+        for file, (place, side) in files.items():
+            stage.write_file(file, itertools.compress(corpus.lines(side), (sets == place).tobytes()))
+        stage.write_file(DROPPED, (f"{row}\n".encode() for row in _dropped_rows(corpus, given.langs)))
 
-    with staged(folder, output.overwrite) as stage:
-        # Everything is found first, since tokenising can take an hour.
-        paths = _find(parts, languages, files, stage.scratch, options.from_folder or folder / "downloads")
-        for split_name, split in splits.items():
-            logger.info("Preparing %s", split_name)
-            raw = (row for part in split.parts for row in read_side_by_side(paths[part], part.latin1))
-            rows = preprocess(raw, languages, split.steps, options.jobs)
-            stage.write(languages, _named(rows, split_name, split.held_out))
-            if not stage.line_counts[f"{split_name}.{languages[0]}"]:
-                sources = ", ".join(path.name for part in split.parts for path in paths[part])
-                raise UserError(f"No pair for {split_name} is left from {sources}.")
 
+def _drop_misaligned(corpus: Corpus) -> None:
+    from onmt.corpora.misalignment import find_misaligned  # only this needs torch
 
-def _find(
-    parts: list[Part], languages: tuple[str, str], files: list[Path], scratch: Path, place: str | Path
-) -> dict[Part, list[Path]]:
-    sides = [(part, names) for part in parts for names in part.file_names(languages)]
-    inner_archive = "{}-{}.tgz".format(*languages)  # IWSLT's editions hold one for each pair
-    found = FoundFiles(files, {inner_archive, *(name for _, names in sides for name in names)}, scratch)
-    paths: dict[Part, list[Path]] = {part: [] for part in parts}
-    missing = []
-    for part, names in sides:
-        if path := found.one(names):
-            paths[part].append(path)
-        else:
-            missing.append(" or ".join(names))
-    if missing:
+    # A pair of unlike lengths may hold the sentence that its neighbour lacks.
+    is_compared = np.isin(corpus.reasons, [Reason.kept, Reason.length_ratio])
+    places = np.flatnonzero(is_compared)
+    wrong = places[find_misaligned(lambda: itertools.compress(corpus, is_compared), len(places))]
+    if len(wrong) > MOST_MISALIGNED * len(places):
         raise UserError(
-            f"These files are not in {place}, nor in a tar archive there: {', '.join(missing)}. "
-            "Add them, or make only the other sets with -only."
+            f"Nothing was written: {len(wrong) / len(places):.0%} of the pairs are not translations, so the two sides "
+            "are out of step. Look for a line near the top that only one of them has."
         )
-    return paths
+    corpus.reasons[wrong[corpus.reasons[wrong] == Reason.kept]] = Reason.misaligned
 
 
-def _named(rows: Iterable[Row], name: str, held_out: HeldOut | None) -> Iterator[tuple[str, Row]]:
-    """Each row with the set that it goes to."""
-    if held_out is None:
-        yield from ((name, row) for row in rows)
-        return
-    generator = random.Random(HELD_OUT_SEED)
-    for group in itertools.batched(rows, held_out.one_in):
-        chosen = int(generator.random() * held_out.one_in) if held_out.at_random else held_out.one_in - 1
-        yield from (("valid" if position == chosen else name, row) for position, row in enumerate(group))
+def _report(corpus: Corpus) -> None:
+    read = len(corpus.reasons)
+    counts = np.bincount(corpus.reasons, minlength=len(Reason))
+    logger.info("Read %s pairs, and kept %s.", f"{read:,}", f"{counts[Reason.kept]:,}")
+    for reason in Reason:
+        if reason != Reason.kept and counts[reason]:
+            logger.info("Dropped as %s: %s (%s)", reason.name, f"{counts[reason]:,}", f"{counts[reason] / read:.1%}")
+
+
+def _dropped_rows(corpus: Corpus, languages: list[str]) -> Iterator[str]:
+    # Without the byte-order mark, Excel does not take the file for UTF-8.
+    yield "\t".join(["\ufeffline", "reason", *map(_cell, languages)])
+    sides = itertools.compress(zip(corpus.lines(0), corpus.lines(1), strict=True), corpus.reasons.tobytes())
+    for place, lines in zip(np.flatnonzero(corpus.reasons), sides, strict=True):
+        cells = (_cell(line[:-1].decode()) for line in lines)
+        yield "\t".join([str(corpus.numbers[place]), Reason(corpus.reasons[place]).name, *cells])
+
+
+def _cell(text: str) -> str:
+    """Stays one cell of text in a spreadsheet, even one that also splits at commas and semicolons."""
+    text = f"'{text}" if _NUMBER_OR_DATE.fullmatch(text) else spreadsheet_text(text)
+    return '"' + text.replace('"', '""') + '"' if re.search('[",;]', text) else text

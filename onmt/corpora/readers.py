@@ -1,35 +1,35 @@
 """The formats in which parallel text is published."""
 
-import csv
 import html
-import itertools
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from xml.etree import ElementTree
 
-from onmt.errors import UserError
-from onmt.files import open_bytes, read_lines
-
-Pair = tuple[str, str]
+from onmt.config.corpora import InputOptions
+from onmt.corpora.bilingual_xml import read_bilingual_xml
+from onmt.corpora.tables import read_table
+from onmt.errors import ConfigError, UserError
+from onmt.files import align, open_bytes, plain_name, read_lines
 
 _SEGMENT = re.compile(r"<!--.*?-->|<seg\b[^>]*/>|<seg\b[^>]*>(?P<text>.*?)(?P<end></seg\s*>|<seg\b|\Z)", re.I | re.S)
 # WMT's files have bare ampersands, and html.unescape alone would also rewrite "&copy" in an address.
 _ESCAPED = re.compile(r"<!\[CDATA\[(?P<verbatim>.*?)\]\]>|&#?\w+;", re.S)
 _TALK_DETAILS = re.compile(r"\s*</?(url|talkid|keywords|speaker|reviewer|translator|doc)\b")
 _TALK_TEXT_TAGS = re.compile(r"</?(title|description)>")
-_SPREADSHEET_CELL = re.compile(r'"(?:[^"]*"")+[^"]*"')
-_XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
-_TMX_FORMATTING = {"bpt", "ept", "it", "ph", "ut"}
+# Anything that some tool takes for the end of a line or of a cell.
+_BREAKS_AND_SPACES = re.compile(r"[ \t\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
 
 
 def suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    return Path(plain_name(path)).suffix.lower()
 
 
 def read_segments(path: Path) -> Iterator[str]:
     """The <seg> elements of WMT's SGML or IWSLT's XML. Neither is sure to be well-formed XML."""
     text = "\n".join(read_lines(path))
+    if re.search(r"<src\s", text) and re.search(r"<ref\s", text):
+        raise UserError(f"{path} holds both languages, so give it alone.")
     segments = [match for match in _SEGMENT.finditer(text) if not match[0].startswith("<!--")]
     if not segments:
         raise UserError(f"{path} has no <seg> elements.")
@@ -61,89 +61,30 @@ def read_sentences(path: Path, latin1: bool = False) -> Iterator[str]:
 
 
 def read_side_by_side(paths: Sequence[Path], latin1: bool = False) -> Iterator[tuple[str, ...]]:
-    for row in itertools.zip_longest(*(read_sentences(path, latin1) for path in paths)):
-        if None in row:
-            sizes = ", ".join(f"{path} has {sum(1 for _ in read_sentences(path, latin1)):,}" for path in paths)
-            raise UserError(f"These files must have the same number of sentences: {sizes}.")
-        yield row
+    return align([read_sentences(path, latin1) for path in paths], paths, allow_blank_tail=True)
 
 
-def read_tsv(path: Path, columns: Sequence[int], skip_lines: int, quoted: bool | None) -> Iterator[Pair]:
-    """Two columns, counted from 1. If `quoted` is None, quotes are text until a cell puts that in doubt."""
-    lines = (f"{line}\n" for line in itertools.islice(read_lines(path), skip_lines, None))
-    rows = csv.reader(lines, delimiter="\t", quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE, strict=True)
-
-    def problem(message: str) -> UserError:
-        return UserError(f"{path}, line {skip_lines + rows.line_num}: {message}")
-
-    width = 0
-    try:
-        for cells in rows:
-            if not "".join(cells).strip():
-                continue
-            if len(cells) < max(columns):
-                raise problem(
-                    f"{max(columns)} columns separated by tabs are needed, and it has {len(cells)}. "
-                    "-skip_lines passes over a title, and -quoted allows line breaks in cells."
-                )
-            width = width or len(cells)
-            if len(cells) > width:
-                raise problem(f"{len(cells)} columns, where the first row has {width}. Is a tab part of the text?")
-            pair = cells[columns[0] - 1], cells[columns[1] - 1]
-            if quoted is None and any('"' in cell and not cell.startswith('"') for cell in cells):
-                quoted = False  # a spreadsheet would have put that cell in quotes
-            all_in_quotes = rows.line_num == 1 and all(re.fullmatch('".*"', cell) for cell in cells)
-            if quoted is None and (all_in_quotes or any(map(_SPREADSHEET_CELL.fullmatch, pair))):
-                raise problem("these quotes may be a spreadsheet's. Give -quoted if so, or else -quoted false.")
-            yield pair
-    except csv.Error as error:
-        raise problem(f"not valid TSV, with closed quotes and lines ended by LF or CRLF ({error}).") from error
+def read_pairs(options: InputOptions) -> Iterator[tuple[int, str, str]]:
+    """The user's pairs in any format: the number of each one's line or unit, and its sentences on one line each."""
+    paths = [Path(name) for name in options.input]
+    endings = [suffix(path) for path in paths]
+    for path, ending in zip(paths, endings, strict=True):
+        if ending in (".xlsx", ".xls", ".ods", ".numbers", ".json", ".jsonl", ".xlf", ".xliff", ".po"):
+            raise ConfigError(f"input: {ending} files cannot be read. Save {path} as CSV in UTF-8, TSV or TMX.")
+    if endings[0] in (".tmx", ".xml") and paths[0] == paths[-1]:
+        pairs = read_bilingual_xml(paths[0], options.langs)
+    elif len(paths) == 2:
+        if {".tmx", ".tsv"}.intersection(endings):
+            raise ConfigError("input: a TMX or TSV file has both languages, so give one at a time.")
+        pairs = ((number, row[0], row[1]) for number, row in enumerate(read_side_by_side(paths), start=1))
+    elif endings[0] in (".sgm", ".sgml"):
+        raise ConfigError(f"input: {paths[0]} holds one language, so give the other's file too.")
+    else:
+        pairs = read_table(paths[0], options)
+    return ((number, _tidy(source), _tidy(target)) for number, source, target in pairs)
 
 
-def read_tmx(path: Path, languages: Sequence[str]) -> Iterator[Pair]:
-    """A pair for each unit, with an empty side where it lacks the language. `en` also selects `en-GB`."""
-    present: set[str] = set()
-    with open_bytes(path) as stream:
-        try:
-            units = (item for _, item in ElementTree.iterparse(stream) if _tag(item) == "tu")
-            for number, unit in enumerate(units, start=1):
-                texts = {
-                    _code(variant.get(_XML_LANG) or variant.get("lang", "")): _tmx_text(segment)
-                    for variant in unit.iterfind("{*}tuv")
-                    for segment in variant.iterfind("{*}seg")
-                }
-                present.update(texts)
-                first, second = (_variant(texts, language, f"{path}, unit {number}") for language in languages)
-                yield first, second
-                unit.clear()
-        except (ElementTree.ParseError, LookupError, ValueError) as error:
-            raise UserError(f"{path} is not valid XML: {error}.") from error
-    for language in languages:
-        if not _dialects(sorted(present), language):
-            raise UserError(f"{path} has no text in '{language}'. It has: {', '.join(sorted(present)) or 'none'}.")
-
-
-def _tag(element: ElementTree.Element) -> str:
-    return element.tag.rpartition("}")[2]
-
-
-def _code(language: str) -> str:
-    return language.lower().replace("_", "-")
-
-
-def _dialects(codes: list[str], language: str) -> list[str]:
-    wanted = _code(language)
-    return [wanted] if wanted in codes else [code for code in codes if code.startswith(f"{wanted}-")]
-
-
-def _variant(texts: dict[str, str], language: str, place: str) -> str:
-    codes = _dialects(list(texts), language)
-    if len(codes) > 1:
-        raise UserError(f"{place} has {' and '.join(codes)}. Name one of them in -langs.")
-    return texts[codes[0]] if codes else ""
-
-
-def _tmx_text(element: ElementTree.Element) -> str:
-    if _tag(element) in _TMX_FORMATTING:
-        return ""
-    return (element.text or "") + "".join(_tmx_text(child) + (child.tail or "") for child in element)
+def _tidy(sentence: str) -> str:
+    if "  " in sentence or not sentence.isprintable():  # far quicker than the pattern
+        sentence = _BREAKS_AND_SPACES.sub(" ", sentence)
+    return unicodedata.normalize("NFC", sentence).strip()

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from onmt.corpora.origins import Address, ByHand, Mtdata, Origin, SacreBleu
+from onmt.corpora.origins import Address, ByHand, Origin, SacreBleu
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class HeldOut:
 
 @dataclass(frozen=True)
 class Split:
+    """One set of a corpus: its files, and what is done to them."""
+
     parts: list[Part]
     steps: Steps = Steps()
     held_out: HeldOut | None = None
@@ -51,11 +53,12 @@ class Split:
 
 @dataclass(frozen=True)
 class Recipe:
+    """How a paper made its sets."""
+
     languages: tuple[str, str]
     splits: dict[str, Split]
 
 
-MTDATA_CODES = {"fr": "fra", "es": "spa", "de": "deu"}
 STATMT, WMT17 = "https://www.statmt.org", "https://data.statmt.org/wmt17/translation-task"
 
 JUNG = Steps(max_tokens=40, max_ratio=9)  # the ratio is the default of Moses' cleaning script
@@ -69,10 +72,9 @@ def _newstest(test_set: str, name: str) -> Part:
 
 
 def _europarl_and_common_crawl(other: str) -> list[Part]:
-    pair = f"{MTDATA_CODES[other]}-eng"
     return [
-        Part(Mtdata(f"Statmt-europarl_wmt13-7-{pair}"), f"europarl-v7.{other}-en.{{lang}}"),
-        Part(Mtdata(f"Statmt-commoncrawl_wmt13-1-{pair}"), f"commoncrawl.{other}-en.{{lang}}"),
+        Part(Address(f"{STATMT}/wmt13/training-parallel-europarl-v7.tgz"), f"europarl-v7.{other}-en.{{lang}}"),
+        Part(Address(f"{STATMT}/wmt13/training-parallel-commoncrawl.tgz"), f"commoncrawl.{other}-en.{{lang}}"),
     ]
 
 
@@ -100,7 +102,7 @@ IWSLT16 = ByHand("2016-01.tgz", "https://wit3.fbk.eu/2016-01")
 IWSLT16_TRAIN = [Part(IWSLT16, "train.tags.de-en.{lang}")]
 IWSLT16_TEST = _talks(IWSLT16, "IWSLT16", "TED.tst2010 TED.tst2011 TED.tst2012 TED.tst2013 TED.tst2014")
 
-EUROPARL = Part(Mtdata("Statmt-europarl-7-fra-eng"), "europarl-v7.fr-en.{lang}")
+EUROPARL = Part(Address(f"{STATMT}/europarl/v7/fr-en.tgz"), "europarl-v7.fr-en.{lang}")
 COMMON_TEST = Part(Address(f"{STATMT}/europarl/v1/common-test2.tgz"), "ep-test.{lang}", latin1=True)
 NC_TEST2007 = Part(
     Address("http://matrix.statmt.org/test_sets/nc-test2007.tgz"), "nc-test2007-{role}.{lang}.sgm", "nc-test2007.{lang}"
@@ -118,7 +120,7 @@ WMT17_VALID = [
 ]
 
 RECIPES = {
-    **{f"wmt14_{other}_en": _jung_wmt14(other) for other in MTDATA_CODES},
+    **{f"wmt14_{other}_en": _jung_wmt14(other) for other in ("fr", "es", "de")},
     "europarl_fr_en": Recipe(
         ("fr", "en"),
         {

@@ -3,12 +3,16 @@
 import contextlib
 import filecmp
 import logging
+import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from onmt.errors import UserError
+from onmt.files import StrPath
+from onmt.outputs import Output, check_outputs
+from onmt.paths import exists
 
 logger = logging.getLogger(__name__)
 
@@ -34,17 +38,27 @@ class Stage:
                     streams[file].write(f"{sentence}\n".encode())
                     self.line_counts[file] += 1
 
-    def publish(self, folder: Path, overwrite: bool) -> None:
+    def write_file(self, file: str, lines: Iterable[bytes]) -> None:
+        """One file, even if it is empty, from lines that have their ends."""
+        self.ready.mkdir(exist_ok=True)
+        with open(self.ready / file, "wb") as stream:
+            self.line_counts[file] = sum(1 for _ in map(stream.write, lines))
+
+    def publish(self, folder: Path, overwrite: bool, inputs: Iterable[StrPath]) -> None:
         changed = [
             file
             for file in self.line_counts
-            if not ((folder / file).exists() and filecmp.cmp(self.ready / file, folder / file, shallow=False))
+            if not (exists(folder / file) and filecmp.cmp(self.ready / file, folder / file, shallow=False))
         ]
-        if not overwrite and (taken := [str(folder / file) for file in changed if (folder / file).exists()]):
+        check_outputs([Output("output", folder / file) for file in changed], inputs)
+        if not overwrite and (taken := [str(folder / file) for file in changed if exists(folder / file)]):
             raise UserError(
                 f"Nothing was written, as these exist with other contents: {', '.join(taken)}. "
                 "Choose another -output, or give -overwrite."
             )
+        for file in changed:
+            with open(self.ready / file, "ab") as stream:
+                os.fsync(stream.fileno())
         for file in changed:
             (folder / file).parent.mkdir(exist_ok=True)
             (self.ready / file).replace(folder / file)
@@ -53,7 +67,7 @@ class Stage:
 
 
 @contextlib.contextmanager
-def staged(folder: Path, overwrite: bool) -> Iterator[Stage]:
+def staged(folder: Path, overwrite: bool, inputs: Iterable[StrPath]) -> Iterator[Stage]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         temporary = tempfile.TemporaryDirectory(prefix=".partial.", dir=folder)
@@ -62,4 +76,4 @@ def staged(folder: Path, overwrite: bool) -> Iterator[Stage]:
     with temporary as scratch:
         stage = Stage(Path(scratch))
         yield stage
-        stage.publish(folder, overwrite)
+        stage.publish(folder, overwrite, inputs)

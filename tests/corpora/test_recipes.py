@@ -1,13 +1,10 @@
 import hashlib
-import os
-import subprocess
-import sys
 from pathlib import PurePosixPath
 
 import pytest
 from sacrebleu.dataset import DATASETS
 
-from onmt.corpora.origins import Mtdata, SacreBleu
+from onmt.corpora.origins import SacreBleu
 from onmt.corpora.recipes import RECIPES
 
 IWSLT14_SETS = ["TED.dev2010", "TEDX.dev2012", "TED.tst2010", "TED.tst2011", "TED.tst2012"]
@@ -119,21 +116,6 @@ def test_sacrebleu_lists_the_files_that_recipes_expect():
     for languages, part in parts_from(SacreBleu):
         listed = DATASETS[part.origin.id].langpairs["-".join(languages)]
         assert [PurePosixPath(path).name for path in listed] == [n[0] for n in part.file_names(languages)]
-
-
-def test_mtdata_lists_the_files_that_recipes_expect(request):
-    expected = {part.origin.id: sorted(n[0] for n in part.file_names(pair)) for pair, part in parts_from(Mtdata)}
-    program = f"""
-from onmt.corpora.origins import Mtdata
-for name, files in {expected}.items():
-    assert Mtdata(name).locate().url.endswith(".tgz")
-    from mtdata.index import INDEX, DatasetId
-    assert sorted(path.split("/")[-1] for path in INDEX.entries[DatasetId.parse(name)].in_paths) == files
-"""
-    # In a process of its own, as mtdata takes over logging. Its index is slow to build, so it is kept.
-    environment = {**os.environ, "MTDATA": str(request.config.cache.mkdir("mtdata"))}
-    result = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_missing_broken_and_conflicting_archives(tmp_path, tgz, get_data, written):
