@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from onmt.data.subwords import BPE_MARK, JOINER, SPACER
+from onmt.data.vocab import BYTES
 from onmt.data.wordpiece import WordPiece
 
 _MOSES_ESCAPES = {
@@ -35,16 +36,11 @@ def subword_marks(tokens: Collection[str]) -> list[str]:
     return [mark for mark in (SPACER, BPE_MARK, JOINER) if sum(mark in token for token in tokens) > least]
 
 
-def _without_leading_space(part: Any) -> Any:
-    """A part of `tokenizer.json`, changed so that a text does not start a word unless it starts with a space."""
-    if isinstance(part, list):
-        return list(map(_without_leading_space, part))
-    if not isinstance(part, dict):
-        return part
-    changed = {key: _without_leading_space(value) for key, value in part.items()}
-    if part.get("type") == "Metaspace":
-        return changed | {"prepend_scheme": "never", "add_prefix_space": False}
-    return changed | {"add_prefix_space": False} if part.get("type") == "ByteLevel" else changed
+def _without_leading_space(splitting: dict[str, Any]) -> dict[str, Any]:
+    """The `pre_tokenizer` of a `tokenizer.json`, changed so that it does not take a text for the start of a word."""
+    if any(step["type"] == "Metaspace" for step in splitting.get("pretokenizers", [splitting])):
+        return {"type": "Metaspace", "replacement": SPACER, "prepend_scheme": "never"}
+    return splitting | {"add_prefix_space": False} if splitting["type"] == "ByteLevel" else splitting
 
 
 class PieceSplitter:
@@ -58,11 +54,13 @@ class PieceSplitter:
             model = description["model"] | {"vocab": description["model"]["vocab"] | {_WORD_START: start}}
             self.continuing, self.lead = WordPiece({**description, "model": model}), _WORD_START
         else:
-            splitting = _without_leading_space(description["pre_tokenizer"])
+            splitting = description["pre_tokenizer"] and _without_leading_space(description["pre_tokenizer"])
             self.continuing, self.lead = WordPiece({**description, "pre_tokenizer": splitting}), ""
 
     def ids(self, token: str) -> list[int]:
         """Empty if the encoder knows no part of the token."""
+        if token in BYTES:  # its name is not its text
+            return []
         text = unescape(token.removesuffix(BPE_MARK).strip(JOINER).replace(SPACER, " ").strip(" "))
         if token.startswith(JOINER) or (SPACER in self.marks and not token.startswith(SPACER)):
             return self._within_word(text)

@@ -9,7 +9,7 @@ from onmt.data.prepare import load_data, load_vocabs
 from onmt.embeddings.tables import fixed_vocabularies, load_tables
 
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "play", "##ing", "ing", "##er", "l", "'", ",", "##,", "a", "b"]
-PIECES += ["schon", "schön", "中", "##中"]
+PIECES += ["schon", "schön", "中", "##中", "<"]
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ from onmt.files import read_lines, write_lines
 )
 def test_a_token_is_the_mean_of_its_pieces(tiny_bert, spellings):
     folder, by_piece = tiny_bert
-    rows = bert_vectors(str(folder), [*spellings, "zzz"], compose=True).rows
+    rows = bert_vectors(str(folder), [*spellings, "zzz", "<0x2C>"], compose=True).rows
     assert rows.keys() == spellings.keys()
     for token, pieces in spellings.items():
         expected = torch.stack([by_piece[piece] for piece in pieces.split()]).mean(0)
