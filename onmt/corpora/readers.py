@@ -74,8 +74,8 @@ def read_pairs(options: InputOptions) -> Iterator[tuple[int, str, str]]:
     if endings[0] in (".tmx", ".xml") and paths[0] == paths[-1]:
         pairs = read_bilingual_xml(paths[0], options.langs)
     elif len(paths) == 2:
-        if {".tmx", ".tsv"}.intersection(endings):
-            raise ConfigError("input: a TMX or TSV file has both languages, so give one at a time.")
+        if {".tmx", ".tsv", ".csv"}.intersection(endings):
+            raise ConfigError("input: a TMX, TSV or CSV file is taken to hold both languages, so give one at a time.")
         pairs = ((number, row[0], row[1]) for number, row in enumerate(read_side_by_side(paths), start=1))
     elif endings[0] in (".sgm", ".sgml"):
         raise ConfigError(f"input: {paths[0]} holds one language, so give the other's file too.")

@@ -46,7 +46,9 @@ def read_table(path: Path, options: InputOptions) -> Iterator[tuple[int, str, st
     width = max(len(header or head[0][1]), _usual_width(cells for _, cells in head)[0])
     if options.columns and max(options.columns) > width:
         raise UserError(f"{path} has {width} columns, and -columns asks for number {max(options.columns)}.")
-    source, target = [number - 1 for number in options.columns] if options.columns else _columns(named, head, width)
+    source, target = (
+        [number - 1 for number in options.columns] if options.columns else _columns(path, named, head, width)
+    )
     for line, cells in itertools.chain(head, rows):
         if not options.columns and any(map(str.strip, cells[width:])):
             raise UserError(
@@ -139,16 +141,19 @@ def _has_spreadsheet_quotes(lines: list[str], path: Path, line: int) -> bool:
     raise UserError(f"{path}, line {line}: these quotes may be a spreadsheet's. Give -quoted if so, or -quoted false.")
 
 
+def _filled(cells: Iterable[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
 def _take_header(path: Path, head: list[Row], options: InputOptions) -> tuple[list[str], list[int | None]]:
     """Removes the header and any title above it. Gives its cells, and the column that it names for each language."""
     for place, (line, cells) in enumerate(head[:MOST_TITLE_ROWS]):
-        found = [headings_for(language, cells, options.langs) for language in options.langs]
-        for side, role in enumerate(_ROLES):
-            found[side] = found[side] or [column for column, cell in enumerate(cells) if role.fullmatch(cell.strip())]
-        filled = sum(bool(cell.strip()) for cell in cells)
-        # One name is enough at the top, but "French, Français" is a translation.
-        is_top = all(sum(bool(cell.strip()) for cell in above) < 2 for _, above in head[:place])
-        if filled > 1 and (all(found) or (is_top and len(found[0] + found[1]) == 1)):
+        by_name = [headings_for(language, cells, options.langs) for language in options.langs]
+        by_role = [[column for column, cell in enumerate(cells) if role.fullmatch(cell.strip())] for role in _ROLES]
+        found = [named or others for named, others in zip(by_name, by_role, strict=True)]
+        is_top = _filled(cells) > 1 and all(_filled(above) < 2 for _, above in head[:place])
+        # One language's name is enough at the top, but "French, Français" is a translation.
+        if (all(found) and _filled(cells) > 1) or (is_top and len(by_name[0] + by_name[1]) == 1):
             for language, columns in zip(options.langs, found, strict=True):
                 if len(columns) > 1 and not options.columns:
                     names = " and ".join(repr(cells[column]) for column in columns)
@@ -159,12 +164,14 @@ def _take_header(path: Path, head: list[Row], options: InputOptions) -> tuple[li
     return [], [None, None]
 
 
-def _columns(named: list[int | None], head: list[Row], width: int) -> list[int]:
+def _columns(path: Path, named: list[int | None], head: list[Row], width: int) -> list[int]:
     """For a language that no header names, the first free column of text, rather than one of numbers."""
 
     def lacks_text(column: int) -> bool:
         return 2 * sum(any(map(str.isalpha, "".join(cells[column : column + 1]))) for _, cells in head) < len(head)
 
     free = [column for column in range(max(width, 2)) if column not in named]
+    if named.count(None) == 1 and sum(not lacks_text(column) for column in free) != 1:
+        raise UserError(f"{path}: its header names only one of the two languages. Give their places with -columns.")
     chosen = iter(sorted(sorted(free, key=lacks_text)[: named.count(None)]))
     return [next(chosen) if column is None else column for column in named]
