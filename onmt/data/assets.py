@@ -12,6 +12,7 @@ from onmt.config.transforms import TransformOptions
 from onmt.data.cache import cached, is_users_file
 from onmt.data.corpus import Corpus
 from onmt.data.onmttok import FILE_ARGUMENTS
+from onmt.data.protect import SLOTS
 from onmt.data.subwords import WORDPIECE_ASSET, Assets, has_spacers, learn_sentencepiece, subword_kind
 from onmt.data.transforms import SUBWORD_TRANSFORMS, Pipeline, split_tokens
 from onmt.data.vocab import read_counts
@@ -90,12 +91,13 @@ def _common_onmttok_files(corpora: Sequence[Corpus], side: Side) -> dict[str, by
 def _learn(config: TrainConfig, corpora: Sequence[Corpus], sides: Sequence[Side]) -> tuple[bytes, str]:
     size, kind = config.vocab.learn_subwords_size, getattr(config.vocab, "learn_subwords_type", "unigram")
     corpora = [corpus for corpus in corpora if not is_validation(corpus.name)] or corpora
+    slots = SLOTS if any("protect" in corpus.transforms.transforms for corpus in corpora) else ""
     origin = fingerprint([corpus.fingerprint({}) for corpus in corpora], sides, size, kind)
 
     def build(folder: Path) -> None:
         logger.info("Learning up to %d SentencePiece pieces for %s.", size, " and ".join(sides))
         lines = list(_sample(corpora, sides))  # read here, where an error in a file keeps its message
-        (folder / "model").write_bytes(learn_sentencepiece(lines, size, kind))
+        (folder / "model").write_bytes(learn_sentencepiece(lines, size, kind, slots))
 
     return (cached(config.cache_dir, f"sentencepiece-{origin}", build) / "model").read_bytes(), origin
 

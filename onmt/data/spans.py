@@ -1,5 +1,8 @@
 """Parts of a text that are not language: placeholders, tags, addresses and emoji."""
 
+import re
+from collections.abc import Iterable
+
 import regex
 
 # Each pattern starts at a boundary or is bounded, so that a search takes linear time.
@@ -23,3 +26,22 @@ _EMOJI = (
     r"[\ufe0e\ufe0f\u200d\U000e0020-\U000e007f]*)+"
 )
 SPAN = regex.compile("|".join([_URL, _ADDRESS, _DOMAIN, TAG, _BRACES, _PRINTF, _NAMED, _ENTITY, _EMOJI]), regex.V1)
+# Far quicker, and true of every span.
+_HINT = re.compile(
+    r"[<{%$&@\u20e3-\u3299\ufe0f\U0001f000-\U0001faff]|://|www\.|mailto:|\.(?:com|org|net|edu|gov|i[no])"
+)
+
+Span = tuple[int, int]
+
+
+def find_spans(line: str) -> list[Span]:
+    return [found.span() for found in SPAN.finditer(line)] if _HINT.search(line) else []
+
+
+def replace_spans(line: str, replacements: Iterable[tuple[Span, str]]) -> str:
+    """The spans are in order, and apart."""
+    parts, done = [], 0
+    for (start, end), text in replacements:
+        parts += [line[done:start], text]
+        done = end
+    return "".join([*parts, line[done:]])

@@ -1,9 +1,11 @@
 """The transforms that split words into pieces, and the models that they carry."""
 
+import collections
 import functools
 import importlib
 import importlib.util
 import io
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -152,9 +154,6 @@ def learn_sentencepiece(lines: Iterable[str], size: int, kind: str = "unigram", 
     """A model that changes no character: `size` pieces, with bytes for what they cannot spell."""
     longest, model = _LONGEST_LEARNT_LINE, io.BytesIO()
     parts = [line[start : start + longest] for line in lines for start in range(0, len(line), longest)]
-    alphabet: set[str] = set()
-    for part in parts:
-        alphabet.update(part)
     try:
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter(parts),
@@ -162,7 +161,7 @@ def learn_sentencepiece(lines: Iterable[str], size: int, kind: str = "unigram", 
             model_type=kind,
             vocab_size=size + len(BYTES) + len(symbols),
             hard_vocab_limit=False,
-            character_coverage=1.0 if 2 * len(alphabet) <= size else 0.9995,
+            character_coverage=_coverage(parts, size),
             byte_fallback=True,
             normalization_rule_name="identity",
             user_defined_symbols=list(symbols),
@@ -171,6 +170,14 @@ def learn_sentencepiece(lines: Iterable[str], size: int, kind: str = "unigram", 
     except (RuntimeError, ValueError) as error:
         raise UserError(f"SentencePiece cannot learn {size} pieces (learn_subwords_size): {error}") from error
     return model.getvalue()
+
+
+def _coverage(lines: Sequence[str], size: int) -> float:
+    """The share of the text whose characters get pieces. A model learns nothing of one in a million."""
+    counts = collections.Counter(itertools.chain.from_iterable(lines))
+    total = counts.total()
+    common = [count for count in counts.values() if count * 1_000_000 > total]
+    return 0.9995 if 2 * len(common) > size else max(sum(common) / max(total, 1), 0.9995)
 
 
 class Bpe(Transform):

@@ -13,6 +13,7 @@ from onmt.config.transforms import LANGUAGE_TAG, TransformOptions
 from onmt.data import subwords
 from onmt.data.moses import Moses, moses_language
 from onmt.data.onmttok import OnmtTokenizer
+from onmt.data.protect import SLOTS, Protect
 from onmt.data.transform import Assets, Transform, split_tokens
 from onmt.data.vocab import BYTES
 from onmt.data.wordpiece import WordPiece
@@ -83,7 +84,7 @@ SUBWORD_TRANSFORMS: dict[str, Callable[[TransformOptions, Side, Assets, bool], A
     "onmt_tokenize": OnmtTokenizer,
 }
 _BUILT_IN: dict[str, type[Transform]] = {
-    "protect": Transform,
+    "protect": Protect,
     "moses": Moses,
     "lowercase": _Lowercase,
     "prefix": _Prefix,
@@ -121,6 +122,7 @@ class Pipeline:
     def steps(self) -> list[tuple[str, Transform]]:
         """Built on first use: text that is already in pieces needs no subword model."""
         names = [name for name in self.options.transforms if self.training or name != "filtertoolong"]
+        names.sort(key=lambda name: name != "protect")  # it works on raw text
         if self.side == "src" and subwords.WORDPIECE_ASSET in self.assets:
             names = [name for name in names if name not in SUBWORD_TRANSFORMS]
             names.insert(names.index("filtertoolong") if "filtertoolong" in names else len(names), "wordpiece")
@@ -195,13 +197,18 @@ class Pipeline:
         return self.apply_all([line], 0, list)[0]
 
     def apply_to_pairs(self, pairs: Sequence[tuple[str, str]], seed: int) -> Sequence[tuple[str, str]]:
+        names = {"protect", *self.users_transforms}.intersection(self.options.transforms)
+        if not names:
+            return pairs
+        tagged = [self.take_tag(self.clean(source)) for source, _ in pairs]
+        pairs = [(source, self.clean(target)) for (_, source), (_, target) in zip(tagged, pairs, strict=True)]
         with self._seeded:
             for name, transform in self.steps:
-                if name == "protect" or name in self.users_transforms:
+                if name in names:
                     transform.seed(seed)
-                    clean = [(self.clean(source), self.clean(target)) for source, target in pairs]
-                    pairs = _one_for_each(name, transform.apply_to_pairs, clean)
-        return pairs
+                    pairs = _one_for_each(name, transform.apply_to_pairs, pairs)
+        sources = _after_tags([tag for tag, _ in tagged], [source for source, _ in pairs])
+        return [(source, target) for source, (_, target) in zip(sources, pairs, strict=True)]
 
     def undo_all(self, sentences: Sequence[Sequence[str]]) -> list[str]:
         lines = [" ".join(tokens) for tokens in sentences]
@@ -249,6 +256,8 @@ def special_tokens(options: TransformOptions, assets: Assets | None = None) -> d
         for name in options.transforms:
             if name in ("prefix", "suffix"):
                 specials[side] += split_tokens(options.of(side, name))
+            elif name == "protect":
+                specials[side] += SLOTS
             elif name == "onmt_tokenize" and options.of(side, "onmttok_kwargs").get("case_markup"):
                 specials[side] += _CASE_MARKUP
         if subwords.falls_back_to_bytes(options, side, assets or {}):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import regex
 
-from onmt.data.spans import SPAN
+from onmt.data.spans import find_spans, replace_spans
 
 _MAY_END = regex.compile(r"[\p{Sentence_Terminal}…;][^\p{L}\p{N}]*[\p{L}\p{N}]")
 _INITIAL = regex.compile(r"(?<![\p{L}\p{N}'’])\p{Lu}\. *$")  # as in M. Dupont, or J. K. Rowling
@@ -20,12 +20,13 @@ def split_sentences(line: str, language: str) -> list[str]:
         return [line]
     import sentencex
 
-    masked = SPAN.sub(lambda span: "¤" * len(span[0]), line)  # so that no cut falls in an address or a tag
-    cuts = [0]
+    # No cut falls in an address or a tag.
+    masked = replace_spans(line, [(span, "¤" * (span[1] - span[0])) for span in find_spans(line)])
+    cuts, has_capitals = [0], not masked.islower()
     for cut in itertools.accumulate(map(len, sentencex.segment(language or "en", masked)[:-1])):
         if closing := _CLOSING.match(line, cut):
             cut = closing.end()
-        if cuts[-1] < cut < len(line) and _is_boundary(line, cut):
+        if cuts[-1] < cut < len(line) and _is_boundary(line, cut, has_capitals):
             cuts.append(cut)
     # What has no words, such as a list's number or a last emoji, is no sentence of its own.
     starts = [start for start, end in itertools.pairwise([*cuts, len(line)]) if _has_letters(masked[start:end])]
@@ -36,10 +37,12 @@ def _has_letters(text: str) -> bool:
     return any(map(str.isalpha, text))
 
 
-def _is_boundary(line: str, cut: int) -> bool:
+def _is_boundary(line: str, cut: int, has_capitals: bool) -> bool:
     before, following = line[max(0, cut - 8) : cut], line[cut]
     is_apart = before[-1].isspace() or before[-1] == ">" or not before[-1].isascii() or following == "<"
-    return is_apart and not (following.islower() and before.rstrip()[-1:] in ".…") and not _INITIAL.search(before)
+    # A small letter after a stop means an abbreviation, unless all are small. In tokenised text, nothing tells.
+    goes_on = following.islower() and before.rstrip().endswith((".", "…") if has_capitals else (" .", "..", "…"))
+    return is_apart and not goes_on and not _INITIAL.search(before)
 
 
 def join_sentences(translations: Sequence[str]) -> str:

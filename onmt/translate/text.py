@@ -8,11 +8,14 @@ from collections.abc import Sequence
 
 from onmt.config.data import MAX_SENTENCE_TOKENS
 from onmt.config.transforms import TransformOptions
+from onmt.data.subwords import WORDPIECE_ASSET
 from onmt.data.transform import Assets, split_tokens
 from onmt.data.transforms import Pipeline
 from onmt.data.vocab import Vocabs
 from onmt.errors import UserError
+from onmt.translate.capitals import capitals, in_usual_case
 from onmt.translate.sentences import split_sentences
+from onmt.translate.shield import Alphabet, Hidden, hide, hide_alike, restore, spans_to_hide
 from onmt.translate.tags import languages_of, tag_for, unknown_tag, with_vocabulary_tags
 
 _TAKE_RAW_TEXT = {"moses", "sentencepiece", "onmt_tokenize", "protect"}
@@ -26,6 +29,9 @@ class Sentence:
     prefix: list[str]  # of the translation
     language: str = ""  # of the translation, where the line chose it
     stays_split: bool = False  # it came in pieces, so its translation goes back in pieces
+    hidden: Sequence[Hidden] = ()  # the spans behind its slots
+    in_capitals: bool = False  # as its translation will be
+    verbatim: str = ""  # the translation, where there is nothing for the model to do
 
     @property
     def length(self) -> int:
@@ -59,6 +65,9 @@ class _Draft:
     target: str
     tag: str
     stays_split: bool = False
+    hidden: Sequence[Hidden] = ()
+    in_capitals: bool = False
+    verbatim: str = ""
 
 
 class TextPath:
@@ -72,12 +81,18 @@ class TextPath:
         self.target_pipeline = Pipeline(self.options, "tgt", assets)
         self._by_language = {"": self.target_pipeline}
         self._default_tag = self.options.src_tag
+        self._protects = "protect" in self.options.transforms
 
     @functools.cached_property
     def _takes_nfc(self) -> bool:
         """An older model gains from it too, unless it learnt tokens in another form."""
         tokens = itertools.chain(self.vocabs.src.tokens, self.vocabs.tgt.tokens)
         return not self.options.legacy_text or unicodedata.is_normalized("NFC", " ".join(tokens))
+
+    @functools.cached_property
+    def _alphabet(self) -> Alphabet | None:
+        """A BERT has its own way with characters."""
+        return None if WORDPIECE_ASSET in self.assets else Alphabet(self.vocabs.src, "moses" in self.options.transforms)
 
     def _clean(self, line: str) -> str:
         line = self.source_pipeline.clean(line)
@@ -125,9 +140,24 @@ class TextPath:
         if text and not tag and self.options.languages:
             known = ", ".join(languages_of(self.options))
             raise UserError(f"the model has several languages: {known}. Choose one with tgt_lang.")
-        if not splits or in_pieces or target:
+        if in_pieces:
             return [_Draft(text, target, tag, stays_split)]
-        return [_Draft(each, "", tag) for each in split_sentences(text, self.options.base_language("src"))]
+        texts = split_sentences(text, self.options.base_language("src")) if splits and not target else [text]
+        return [(self._protected if self._protects else _Draft)(each, target, tag) for each in texts]
+
+    def _protected(self, text: str, target: str, tag: str) -> _Draft:
+        spans = spans_to_hide(text, None)
+        plain, in_capitals = (text, False) if target else in_usual_case(text, spans, self.vocabs.src, self._tokens_of)
+        spans = spans_to_hide(plain, self._alphabet)
+        slotted, hidden = hide(plain, spans)
+        hidden = [dataclasses.replace(each, text=text[a:b]) for each, (a, b) in zip(hidden, spans, strict=True)]
+        if hidden and not target and not any(map(str.isalpha, slotted)):
+            return _Draft("", "", tag, verbatim=text.strip(" "))
+        slotted = self._alphabet.with_stand_ins(slotted) if self._alphabet else slotted
+        return _Draft(slotted, hide_alike(target, hidden), tag, False, hidden, in_capitals)
+
+    def _tokens_of(self, text: str) -> list[str]:
+        return split_tokens(self.source_pipeline.tokenize([text])[0])
 
     def _tokenize(self, drafts: Sequence[_Draft], whole: bool) -> list[Sentence]:
         raw = [draft for draft in drafts if not draft.stays_split]
@@ -147,7 +177,9 @@ class TextPath:
                 tokens, prefix = split_tokens(next(sources)), split_tokens(next(targets[language])) or usual[language]
                 if not self.options.legacy_text:
                     tokens, prefix = self.vocabs.src.spell(tokens), self.vocabs.tgt.spell(prefix)
-            sentences.append(Sentence(tokens, prefix, language, draft.stays_split))
+            sentences.append(
+                Sentence(tokens, prefix, language, draft.stays_split, draft.hidden, draft.in_capitals, draft.verbatim)
+            )
         return sentences
 
     def write(self, sentences: Sequence[Sentence], translations: Sequence[Sequence[str]]) -> list[str]:
@@ -157,5 +189,9 @@ class TextPath:
             places = [i for i, each in enumerate(sentences) if each.language == language and not each.stays_split]
             undone = self._target_pipeline(language).undo_all([translations[place] for place in places])
             for place, text in zip(places, undone, strict=True):
-                texts[place] = text
+                texts[place] = self._unprotected(sentences[place], text) if self._protects else text
         return texts
+
+    def _unprotected(self, sentence: Sentence, text: str) -> str:
+        language = sentence.language or self.options.tgt_lang
+        return restore(capitals(text, language) if sentence.in_capitals else text, sentence.hidden)

@@ -180,7 +180,7 @@ class Translator:
         def search(queries: Sequence[Query]) -> list[list[Hypothesis]]:
             return self.engine.search(queries, options, with_attention or options.replace_unk)
 
-        results: list[list[Translation]] = [[] for _ in sentences]
+        results: list[list[Translation]] = [[Translation(each.verbatim)] if each.verbatim else [] for each in sentences]
         batches, at_once = self._batches(sentences, options)[::-1], self.engine.batches_at_once  # the slowest first
         searched = side_by_side(lambda batch: within_memory(search, list(map(query, batch))), batches, at_once)
         for batch, found in zip(batches, searched, strict=True):
