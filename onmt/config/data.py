@@ -10,7 +10,7 @@ from onmt.config.base import Options, option
 Side = Literal["src", "tgt"]
 SIDES: tuple[Side, Side] = ("src", "tgt")
 TransformName = Literal[
-    "moses", "lowercase", "sentencepiece", "bpe", "onmt_tokenize", "prefix", "suffix", "filtertoolong"
+    "protect", "moses", "lowercase", "sentencepiece", "bpe", "onmt_tokenize", "prefix", "suffix", "filtertoolong"
 ]
 VALID = "valid"
 

@@ -16,6 +16,7 @@ RENAMED = {
     "fix_word_vecs_dec": "freeze_word_vecs_dec",
     "num_worker": "num_workers",
 }
+_FOR_BOTH_SIDES = ("subword_nbest", "subword_alpha")
 
 # They tune the old machinery, or only matter to a transform or feature that is refused where it is turned on.
 WITHOUT_EFFECT = frozenset(
@@ -98,7 +99,12 @@ def renamed(values: Mapping[str, Any]) -> dict[str, Any]:
     """Under today's names. Where both names are there, today's wins."""
     for key in values.keys() & RENAMED.keys():
         logger.warning("'%s' is now called '%s'.", key, RENAMED[key])
-    return {RENAMED.get(key, key): value for key, value in values.items() if RENAMED.get(key) not in values}
+    both = {}
+    for key in filter(values.__contains__, _FOR_BOTH_SIDES):
+        logger.warning("'%s' is taken as 'src_%s' and 'tgt_%s'.", key, key, key)
+        both |= dict.fromkeys((f"src_{key}", f"tgt_{key}"), values[key])
+    kept = (key for key in values if key not in _FOR_BOTH_SIDES and RENAMED.get(key) not in values)
+    return both | {RENAMED.get(key, key): values[key] for key in kept}
 
 
 def settle_keys(values: Mapping[str, Any], known: Collection[str], unused: Collection[str] = ()) -> dict[str, Any]:

@@ -99,7 +99,7 @@ class TransformOptions(Options):
         pairs = {(each.prefix_in_use, language_code(each.tgt_lang)) for each in directions}
         tags = {prefix: "" for prefix, _ in sorted(pairs) if prefix}
         languages = {language for _, language in pairs if language}
-        both_ways = any(getattr(corpus, "both_ways", False) for corpus in data.training_corpora.values())
+        both_ways = any(corpus.both_ways for corpus in data.training_corpora.values())
         # An older run, or one whose prefixes do the job, stays without tags of ours.
         is_settled = self.legacy_text or len(tags) > 1 or len({each.tgt_prefix for each in directions}) > 1
         if len(languages | self.languages.keys()) < 2:
@@ -131,7 +131,7 @@ def _directions(data: DataOptions, defaults: TransformOptions) -> list[Transform
     directions = []
     for corpus in data.training_corpora.values():
         directions.append(forward := defaults.for_corpus(corpus))
-        if getattr(corpus, "both_ways", False):
+        if corpus.both_ways:
             directions.append(forward.model_copy(update={"src_lang": forward.tgt_lang, "tgt_lang": forward.src_lang}))
     return directions
 

@@ -7,6 +7,7 @@ import pydantic
 
 from onmt.config.base import Options, option
 from onmt.config.data import MAX_SENTENCE_TOKENS
+from onmt.config.evaluation import MbrOptions
 from onmt.config.export import Quantization
 from onmt.config.opennmt_keys import settle_keys
 from onmt.config.training import Device
@@ -25,7 +26,7 @@ class TranslateFiles(Options):
     tgt_file_prefix: bool = option(False, "Start each translation with its line of `tgt`.")
     tgt_scores: str | None = option(None, "Gets the log-probability of each line of `tgt`.")
     output: str = option("pred.txt", "Gets `n_best` lines for each line of `src`; `-` for standard output.")
-    plugins: list[str] = option([], "Python files that define the model's transforms, if it has any of your own.")
+    plugins: list[str] = option([], "Python files that define the model's own transforms, or a metric for `mbr`.")
     with_score: bool = option(False, "Add a tab and the score to each line.")
     verbose: bool = option(False, "Log each sentence with its translations and scores.")
     attn_debug: bool = option(False, "Log each translation's attention over the source.")
@@ -54,11 +55,14 @@ class EngineOptions(Options):
         return self.gpu if self.gpu >= 0 else None
 
 
-class SearchOptions(Options):
+class SearchOptions(MbrOptions):
     """Search."""
 
     beam_size: int = option(5, "Hypotheses kept at each step, or samples drawn.", ge=1, le=MAX_BEAM_SIZE)
     n_best: int = option(1, "Translations of each sentence.", ge=1)
+    finish_beam: bool = option(
+        False, "Search on until `beam_size` hypotheses have ended, as CTranslate2 always does, not only the best."
+    )
     split_sentences: bool | None = option(
         None, "Translate a line's sentences one by one. Default: on if the model takes raw text."
     )
@@ -88,7 +92,7 @@ class SearchOptions(Options):
 
     @pydantic.model_validator(mode="after")
     def _sizes_fit(self) -> Self:
-        if self.n_best > self.beam_size:
+        if self.n_best > self.beam_size and not self.mbr:
             raise ValueError(f"n_best ({self.n_best}) cannot exceed beam_size ({self.beam_size}).")
         if self.max_length is not None and self.min_length > self.max_length:
             raise ValueError(f"min_length ({self.min_length}) cannot exceed max_length ({self.max_length}).")

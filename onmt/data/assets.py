@@ -89,7 +89,7 @@ def _common_onmttok_files(corpora: Sequence[Corpus], side: Side) -> dict[str, by
 
 
 def _learn(config: TrainConfig, corpora: Sequence[Corpus], sides: Sequence[Side]) -> tuple[bytes, str]:
-    size, kind = config.vocab.learn_subwords_size, getattr(config.vocab, "learn_subwords_type", "unigram")
+    size, kind = config.vocab.learn_subwords_size, config.vocab.learn_subwords_type
     corpora = [corpus for corpus in corpora if not is_validation(corpus.name)] or corpora
     slots = SLOTS if any("protect" in corpus.transforms.transforms for corpus in corpora) else ""
     origin = fingerprint([corpus.fingerprint({}) for corpus in corpora], sides, size, kind)

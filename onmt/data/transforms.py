@@ -249,7 +249,7 @@ def apply_to_pairs[Kept](
     )
 
 
-def special_tokens(options: TransformOptions, assets: Assets | None = None) -> dict[Side, list[str]]:
+def special_tokens(options: TransformOptions, assets: Assets) -> dict[Side, list[str]]:
     """Tokens that transforms add, which a vocabulary must hold even if its file does not."""
     specials: dict[Side, list[str]] = {"src": split_tokens(options.src_tag), "tgt": []}
     for side in SIDES:
@@ -260,6 +260,6 @@ def special_tokens(options: TransformOptions, assets: Assets | None = None) -> d
                 specials[side] += SLOTS
             elif name == "onmt_tokenize" and options.of(side, "onmttok_kwargs").get("case_markup"):
                 specials[side] += _CASE_MARKUP
-        if subwords.falls_back_to_bytes(options, side, assets or {}):
+        if subwords.falls_back_to_bytes(options, side, assets):
             specials[side] += BYTES
     return specials

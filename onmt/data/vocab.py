@@ -1,6 +1,7 @@
 """Vocabularies and their files."""
 
 import dataclasses
+import functools
 import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -31,6 +32,12 @@ class Vocab:
 
     def __len__(self) -> int:
         return len(self.tokens)
+
+    @functools.cached_property
+    def never_written(self) -> list[int]:
+        """No target holds these ids, but label smoothing leaves them some mass, and a search would find it."""
+        unwanted = {PAD, BOS, *(BYTES[byte] for byte in b"\0\t\n\r")}
+        return [index for index, token in enumerate(self.tokens) if token in unwanted or token.startswith(FILLER)]
 
     def encode(self, tokens: Iterable[str], side: Side) -> list[int]:
         """A literal special token in a target would teach the model to stop or pad, so it is unknown."""

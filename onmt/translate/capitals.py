@@ -1,20 +1,23 @@
 """Text in capitals, which a model has seldom seen: it reads the usual case, and its translation is raised again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+
+import regex
 
 from onmt.data.protect import WORD
-from onmt.data.spans import Span, replace_spans
+from onmt.data.spans import find_spans, replace_spans
 from onmt.data.subwords import SPACER
 from onmt.data.vocab import Vocab
 
+_CAPITALS = regex.compile(r"\p{Lu}{2}")
 _SHORTEST_STRESSED_WORD = 4  # shorter ones are mostly acronyms
 _COST_OF_UNKNOWN = 3  # in tokens
 
 
-def in_usual_case(
-    text: str, kept: Sequence[Span], vocab: Vocab, tokenize: Callable[[str], list[str]]
-) -> tuple[str, bool]:
-    """A text of the same length, and whether it was all in capitals. The `kept` spans stay as they are."""
+def in_usual_case(text: str, vocab: Vocab, tokenize: Callable[[str], list[str]]) -> tuple[str, bool]:
+    """A text of the same length, and whether it was all in capitals. Placeholders and the like stay as they are."""
+    if not _CAPITALS.search(text):
+        return text, False
 
     def rank(word: str) -> int:
         """Commoner words come first."""
@@ -29,7 +32,7 @@ def in_usual_case(
             return name
         return small if len(word) > 1 and rank(small) < len(vocab) else min(small, name, word, key=rank)
 
-    blanked = replace_spans(text, [(span, " " * (span[1] - span[0])) for span in kept])
+    blanked = replace_spans(text, [(span, " " * (span[1] - span[0])) for span in find_spans(text)])
     words = list(WORD.finditer(blanked))
     if blanked.isupper():
         changed = replace_spans(text, [(each.span(), usual(each[0], each is words[0])) for each in words])

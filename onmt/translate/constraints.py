@@ -6,15 +6,16 @@ import torch
 from torch import Tensor
 
 from onmt.config.translation import SearchOptions
-from onmt.data.vocab import EOS, UNK, Vocab, is_word
+from onmt.data.vocab import Vocab
 
 
 class Constraints:
+    """Bans, least lengths, repeats and forced prefixes."""
+
     def __init__(self, options: SearchOptions, vocab: Vocab, device: torch.device) -> None:
         self.options, self.end = options, vocab.eos
-        self.banned = [vocab.unk] if options.ban_unk_token else []
-        if options.samples:  # label smoothing leaves these some mass, and a sample would find it
-            self.banned += [i for i, token in enumerate(vocab.tokens) if not is_word(token) and token not in (UNK, EOS)]
+        banned = vocab.never_written + [vocab.unk] * options.ban_unk_token
+        self.banned = torch.tensor(banned, dtype=torch.long, device=device)
         exempt = [vocab.ids[token] for token in options.ignore_when_blocking if token in vocab.ids]
         self.exempt = torch.tensor(exempt, dtype=torch.long, device=device)
 
@@ -24,8 +25,7 @@ class Constraints:
         forced = [(index, prefix[step]) for index, prefix in enumerate(prefixes) if step < len(prefix)]
         sentences, tokens = [index for index, _ in forced], [token for _, token in forced]
         kept = by_sentence[sentences, :, tokens] if forced else None
-        if self.banned:
-            log_probs[:, self.banned] = -torch.inf
+        log_probs.index_fill_(1, self.banned, -torch.inf)
         if step < self.options.min_length:
             log_probs[:, self.end] = -torch.inf
         if 0 < (size := self.options.block_ngram_repeat) <= step:

@@ -1,6 +1,9 @@
 """A Transformer on CTranslate2, with the length limits and scores of the PyTorch engine."""
 
 import collections
+import contextlib
+import ctypes
+import importlib.metadata
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -13,13 +16,18 @@ import torch
 from onmt.config.data import Side
 from onmt.config.translation import EngineOptions, SearchOptions
 from onmt.data.batch import Example
-from onmt.data.vocab import EOS, Vocabs
+from onmt.data.vocab import EOS, UNK, Vocabs
 from onmt.errors import ConfigError, UserError, import_extra
 from onmt.runtime import choose_device
 from onmt.translate.engine import Hypothesis, Query
 
 _ROWS_AT_ONCE = {"cpu": 160, "cuda": 1280}  # sentences × beam, for one worker
 _BATCH_TOKENS_PER_WORKER = 81920  # many groups, so that a worker seldom waits for the others
+_CUBLAS, _CUBLAS_PACKAGE = "libcublas.so.12", "nvidia-cublas-cu12"
+_CUBLAS_REMEDY = (
+    f" It needs cuBLAS 12, and PyTorch brings another release. Run `pip install {_CUBLAS_PACKAGE}`, "
+    "or use `-engine pytorch`."
+)
 
 
 def refuse_unsupported_search(options: SearchOptions) -> None:
@@ -34,6 +42,8 @@ def refuse_unsupported_search(options: SearchOptions) -> None:
 
 
 class CTranslate2Engine:
+    """One exported Transformer."""
+
     batches_at_once = 1  # it has workers of its own
 
     def __init__(self, folder: Path, vocabs: Vocabs, options: EngineOptions, arguments: Mapping[str, Any]) -> None:
@@ -54,9 +64,14 @@ class CTranslate2Engine:
             "max_queued_batches": -1,
         }
         try:
+            if device.type == "cuda":
+                _load_cublas()
             self.translator = ctranslate2.Translator(str(folder), **usual | dict(arguments))
+            if device.type == "cuda":  # it looks for its libraries only at the first product
+                self.translator.translate_batch([[UNK]], beam_size=1, max_decoding_length=1)
         except (RuntimeError, ValueError) as error:
-            raise UserError(f"CTranslate2 cannot load the model: {error}") from error
+            remedy = _CUBLAS_REMEDY if _CUBLAS in str(error) else ""
+            raise UserError(f"CTranslate2 cannot load the model: {str(error).rstrip('.')}.{remedy}") from error
         self.vocabs, self.workers = vocabs, self.translator.num_translators
         self.rows_at_once = _ROWS_AT_ONCE[device.type]
         self.batch_tokens = _BATCH_TOKENS_PER_WORKER * self.workers
@@ -108,6 +123,7 @@ class CTranslate2Engine:
                 length_penalty=_exponent(options),
                 no_repeat_ngram_size=options.block_ngram_repeat,
                 disable_unk=options.ban_unk_token,
+                suppress_sequences=[[token] for token in self._tokens("tgt", self.vocabs.tgt.never_written)],
                 max_input_length=0,
                 min_decoding_length=min(options.min_length, max(queries[index].limit for index in group)),
                 max_decoding_length=max(queries[index].limit for index in group),
@@ -142,6 +158,14 @@ class CTranslate2Engine:
             max_input_length=0,
         )
         return [each.log_probs for each in results]
+
+
+def _load_cublas() -> None:
+    """CTranslate2 looks only on the system's path, and pip puts the library elsewhere."""
+    with contextlib.suppress(importlib.metadata.PackageNotFoundError, OSError):
+        for file in importlib.metadata.files(_CUBLAS_PACKAGE) or []:
+            if file.name == _CUBLAS:
+                ctypes.CDLL(str(file.locate()))
 
 
 def _exponent(options: SearchOptions) -> float:

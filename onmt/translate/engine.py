@@ -13,6 +13,8 @@ from onmt.data.vocab import Vocabs
 
 @dataclasses.dataclass(frozen=True)
 class Query:
+    """One sentence to translate."""
+
     source: list[int]  # without start or end symbols
     prefix: list[int]  # the translation must start with these
     limit: int  # the most tokens to generate, counting the end symbol
@@ -21,6 +23,8 @@ class Query:
 
 @dataclasses.dataclass(frozen=True)
 class Hypothesis:
+    """One translation, in ids."""
+
     ids: list[int]  # without the end symbol
     score: float
     was_cut: bool  # it reached the limit
@@ -28,6 +32,8 @@ class Hypothesis:
 
 
 class Engine(Protocol):
+    """Searches and scores in ids."""
+
     vocabs: Vocabs
     # Source tokens × beam that keep the device busy, for when no batch size is given.
     batch_tokens: int

@@ -18,12 +18,16 @@ from onmt.translate.engine import Hypothesis, Query
 
 
 class Following(NamedTuple):
+    """What the decoder needs for the next step."""
+
     ids: Tensor  # each row's last token
     rows: Tensor | None  # the old row of each new one, unless they are the same
     sentences: Tensor | None  # the sentences that go on, unless all do
 
 
 class Search:
+    """The hypotheses of a batch of sentences, a step at a time."""
+
     def __init__(
         self, queries: Sequence[Query], options: SearchOptions, vocab: Vocab, device: torch.device, keep_attention: bool
     ) -> None:
@@ -101,7 +105,8 @@ class Search:
         self.scores = self.scores.masked_fill(is_end, -torch.inf)
         done = ~(alive & ~stored).any(1)
         if not options.samples:
-            done |= ends[:, 0] & [len(self.finished[index]) >= options.n_best for index in self.running]
+            ended = np.array([len(self.finished[index]) for index in self.running])
+            done |= ended >= options.beam_size if options.finish_beam else ends[:, 0] & (ended >= options.n_best)
         return np.flatnonzero(~done).tolist()
 
     def results(self) -> list[list[Hypothesis]]:

@@ -81,17 +81,21 @@ def _merged(spans: Sequence[Span], text: str, gap: str) -> list[Span]:
     return merged
 
 
-def hide(text: str, spans: Sequence[Span]) -> tuple[str, list[Hidden]]:
-    """The text with its slots, which repeat if there are more spans."""
-    slotted = replace_spans(text, zip(spans, itertools.cycle(SLOTS)))
-    letters = list(itertools.accumulate(sum(map(str.isalpha, part)) for part in SLOT.split(slotted)))
-    return slotted, [
+def with_slots(text: str, spans: Sequence[Span]) -> str:
+    """The slots repeat if there are more spans."""
+    return replace_spans(text, zip(spans, itertools.cycle(SLOTS)))
+
+
+def hidden_spans(text: str, spans: Sequence[Span]) -> list[Hidden]:
+    between = SLOT.split(with_slots(text, spans)) if spans else []
+    letters = list(itertools.accumulate(sum(map(str.isalpha, part)) for part in between))
+    return [
         Hidden(text[start:end], text[start - 1 : start], text[end : end + 1], before / max(letters[-1], 1))
         for (start, end), before in zip(spans, letters, strict=False)
     ]
 
 
-def hide_alike(target: str, hidden: Sequence[Hidden]) -> str:
+def with_slots_of(target: str, hidden: Sequence[Hidden]) -> str:
     """A given translation, with the slots of its source."""
     slots = collections.defaultdict(list)
     for span, slot in zip(hidden, itertools.cycle(SLOTS)):

@@ -5,6 +5,7 @@ import functools
 import itertools
 import unicodedata
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from onmt.config.data import MAX_SENTENCE_TOKENS
 from onmt.config.transforms import TransformOptions
@@ -15,7 +16,7 @@ from onmt.data.vocab import Vocabs
 from onmt.errors import UserError
 from onmt.translate.capitals import capitals, in_usual_case
 from onmt.translate.sentences import split_sentences
-from onmt.translate.shield import Alphabet, Hidden, hide, hide_alike, restore, spans_to_hide
+from onmt.translate.shield import Alphabet, Hidden, hidden_spans, restore, spans_to_hide, with_slots, with_slots_of
 from onmt.translate.tags import languages_of, tag_for, unknown_tag, with_vocabulary_tags
 
 _TAKE_RAW_TEXT = {"moses", "sentencepiece", "onmt_tokenize", "protect"}
@@ -25,17 +26,22 @@ _TAKE_RAW_TEXT = {"moses", "sentencepiece", "onmt_tokenize", "protect"}
 class Sentence:
     """What the model translates at once."""
 
-    tokens: list[str]
-    prefix: list[str]  # of the translation
-    language: str = ""  # of the translation, where the line chose it
+    text: str  # as the user wrote it
+    tokens: Sequence[str] = ()
+    prefix: Sequence[str] = ()  # of the translation
+    language: str = ""  # of the translation, where a tag chose it
     stays_split: bool = False  # it came in pieces, so its translation goes back in pieces
     hidden: Sequence[Hidden] = ()  # the spans behind its slots
     in_capitals: bool = False  # as its translation will be
-    verbatim: str = ""  # the translation, where there is nothing for the model to do
 
     @property
     def length(self) -> int:
         return max(len(self.tokens), len(self.prefix))
+
+    @property
+    def is_copied(self) -> bool:
+        """It is all spans, so there is nothing for the model to do."""
+        return bool(self.hidden and not self.tokens)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +55,7 @@ class Source:
         return [token for sentence in self.sentences for token in sentence.tokens]
 
     @property
-    def prefix(self) -> list[str]:
+    def prefix(self) -> Sequence[str]:
         return self.sentences[0].prefix
 
     @property
@@ -57,17 +63,13 @@ class Source:
         return any(sentence.length > MAX_SENTENCE_TOKENS for sentence in self.sentences)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Draft:
-    """A sentence that is still text."""
+class _Draft(NamedTuple):
+    """A sentence without its tokens, and the texts that will give them."""
 
-    text: str
+    sentence: Sentence
+    source: str
     target: str
     tag: str
-    stays_split: bool = False
-    hidden: Sequence[Hidden] = ()
-    in_capitals: bool = False
-    verbatim: str = ""
 
 
 class TextPath:
@@ -140,46 +142,47 @@ class TextPath:
         if text and not tag and self.options.languages:
             known = ", ".join(languages_of(self.options))
             raise UserError(f"the model has several languages: {known}. Choose one with tgt_lang.")
-        if in_pieces:
-            return [_Draft(text, target, tag, stays_split)]
-        texts = split_sentences(text, self.options.base_language("src")) if splits and not target else [text]
-        return [(self._protected if self._protects else _Draft)(each, target, tag) for each in texts]
+        texts, language = [text], self.options.src_tags.get(tag, "")
+        if splits and not in_pieces and not target:
+            texts = split_sentences(text, self.options.base_language("src"))
+        drafts = [_Draft(Sentence(each, (), (), language, stays_split), each, target, tag) for each in texts]
+        return list(map(self._protected, drafts)) if self._protects and not in_pieces else drafts
 
-    def _protected(self, text: str, target: str, tag: str) -> _Draft:
-        spans = spans_to_hide(text, None)
-        plain, in_capitals = (text, False) if target else in_usual_case(text, spans, self.vocabs.src, self._tokens_of)
+    def _protected(self, draft: _Draft) -> _Draft:
+        sentence, text, target, tag = draft
+        plain, in_capitals = text, False
+        if not target:
+            plain, in_capitals = in_usual_case(text, self.vocabs.src, self._tokens_of)
         spans = spans_to_hide(plain, self._alphabet)
-        slotted, hidden = hide(plain, spans)
-        hidden = [dataclasses.replace(each, text=text[a:b]) for each, (a, b) in zip(hidden, spans, strict=True)]
-        if hidden and not target and not any(map(str.isalpha, slotted)):
-            return _Draft("", "", tag, verbatim=text.strip(" "))
-        slotted = self._alphabet.with_stand_ins(slotted) if self._alphabet else slotted
-        return _Draft(slotted, hide_alike(target, hidden), tag, False, hidden, in_capitals)
+        source, hidden = with_slots(plain, spans), hidden_spans(text, spans)
+        if hidden and not target and not any(map(str.isalpha, source)):
+            source = ""
+        source = self._alphabet.with_stand_ins(source) if self._alphabet else source
+        sentence = dataclasses.replace(sentence, hidden=hidden, in_capitals=in_capitals)
+        return _Draft(sentence, source, with_slots_of(target, hidden), tag)
 
     def _tokens_of(self, text: str) -> list[str]:
         return split_tokens(self.source_pipeline.tokenize([text])[0])
 
     def _tokenize(self, drafts: Sequence[_Draft], whole: bool) -> list[Sentence]:
-        raw = [draft for draft in drafts if not draft.stays_split]
-        sources = iter(self.source_pipeline.tokenize([each.text for each in raw], [each.tag for each in raw]))
-        languages = [self.options.src_tags.get(draft.tag, "") for draft in drafts]
+        raw = [draft for draft in drafts if not draft.sentence.stays_split]
+        sources = iter(self.source_pipeline.tokenize([each.source for each in raw], [each.tag for each in raw]))
         targets, usual = {}, {}
-        for language in {language for language, draft in zip(languages, drafts, strict=True) if not draft.stays_split}:
+        for language in {each.sentence.language for each in raw}:
             pipeline = self._target_pipeline(language)
-            texts = [each.target for each in raw if self.options.src_tags.get(each.tag, "") == language]
+            texts = [each.target for each in raw if each.sentence.language == language]
             targets[language] = iter(pipeline.tokenize(texts, without=() if whole else ["suffix"]))
             usual[language] = pipeline.prefix_tokens()
         sentences = []
-        for draft, language in zip(drafts, languages, strict=True):
-            if draft.stays_split:
-                tokens, prefix = split_tokens(f"{draft.tag} {draft.text}"), split_tokens(draft.target)
+        for sentence, source, target, tag in drafts:
+            if sentence.stays_split:
+                tokens, prefix = split_tokens(f"{tag} {source}"), split_tokens(target)
             else:
-                tokens, prefix = split_tokens(next(sources)), split_tokens(next(targets[language])) or usual[language]
+                tokens = split_tokens(next(sources))
+                prefix = split_tokens(next(targets[sentence.language])) or usual[sentence.language]
                 if not self.options.legacy_text:
                     tokens, prefix = self.vocabs.src.spell(tokens), self.vocabs.tgt.spell(prefix)
-            sentences.append(
-                Sentence(tokens, prefix, language, draft.stays_split, draft.hidden, draft.in_capitals, draft.verbatim)
-            )
+            sentences.append(dataclasses.replace(sentence, tokens=tokens, prefix=prefix))
         return sentences
 
     def write(self, sentences: Sequence[Sentence], translations: Sequence[Sequence[str]]) -> list[str]:

@@ -22,6 +22,7 @@ from onmt.plugins import load_plugins
 from onmt.runtime import side_by_side, within_memory
 from onmt.translate.engine import Engine, Hypothesis, Query
 from onmt.translate.loading import load_model
+from onmt.translate.mbr import Mbr
 from onmt.translate.sentences import join_sentences
 from onmt.translate.tags import languages_of
 from onmt.translate.text import Sentence, Source, TextPath
@@ -60,6 +61,8 @@ class Translator:
         self.source_pipeline, self.target_pipeline = self.text.source_pipeline, self.text.target_pipeline
         self._phrase_table = functools.cache(_read_phrase_table)
         self._phrase_table(options.phrase_table)  # so that a bad one is found before any work
+        if options.mbr:
+            Mbr(options)
 
     @classmethod
     def load(cls, model: StrPath | Sequence[StrPath], plugins: Sequence[StrPath] = (), **options: Any) -> Self:
@@ -163,7 +166,12 @@ class Translator:
             for line, each in enumerate(by_line, first_line)
             for place in range(len(each))
         ]
-        found = iter(self._search_sentences(sentences, seeds, options, with_attention))
+        searching = Mbr.candidate_search(options) if options.mbr else options
+        found = iter(self._search_sentences(sentences, seeds, searching, with_attention))
+        if options.mbr:
+            by_language = functools.cache(lambda language: Mbr(options, language or self.text.options.tgt_lang))
+            pairs = zip(sentences, found, strict=True)
+            found = iter([by_language(each.language).best(each.text, candidates) for each, candidates in pairs])
         results = []
         for each in by_line:
             ranks = zip(*(_padded(next(found), options.n_best) for _ in each), strict=True)
@@ -180,7 +188,9 @@ class Translator:
         def search(queries: Sequence[Query]) -> list[list[Hypothesis]]:
             return self.engine.search(queries, options, with_attention or options.replace_unk)
 
-        results: list[list[Translation]] = [[Translation(each.verbatim)] if each.verbatim else [] for each in sentences]
+        results: list[list[Translation]] = [
+            [Translation(each.text.strip(" "))] if each.is_copied else [] for each in sentences
+        ]
         batches, at_once = self._batches(sentences, options)[::-1], self.engine.batches_at_once  # the slowest first
         searched = side_by_side(lambda batch: within_memory(search, list(map(query, batch))), batches, at_once)
         for batch, found in zip(batches, searched, strict=True):
