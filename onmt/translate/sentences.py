@@ -26,7 +26,11 @@ def split_sentences(line: str, language: str) -> list[str]:
     for cut in itertools.accumulate(map(len, sentencex.segment(language or "en", masked)[:-1])):
         if closing := _CLOSING.match(line, cut):
             cut = closing.end()
-        if cuts[-1] < cut < len(line) and _is_boundary(line, cut, has_capitals):
+        if (
+            cuts[-1] < cut < len(line)
+            and _is_boundary(line, cut, has_capitals)
+            and not _INITIAL.search(masked[max(0, cut - 8) : cut])
+        ):
             cuts.append(cut)
     # What has no words, such as a list's number or a last emoji, is no sentence of its own.
     starts = [start for start, end in itertools.pairwise([*cuts, len(line)]) if _has_letters(masked[start:end])]
@@ -42,7 +46,7 @@ def _is_boundary(line: str, cut: int, has_capitals: bool) -> bool:
     is_apart = before[-1].isspace() or before[-1] == ">" or not before[-1].isascii() or following == "<"
     # A small letter after a stop means an abbreviation, unless all are small. In tokenised text, nothing tells.
     goes_on = following.islower() and before.rstrip().endswith((".", "…") if has_capitals else (" .", "..", "…"))
-    return is_apart and not goes_on and not _INITIAL.search(before)
+    return is_apart and not goes_on
 
 
 def join_sentences(translations: Sequence[str]) -> str:
