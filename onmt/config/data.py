@@ -9,9 +9,6 @@ from onmt.config.base import Options, option
 
 Side = Literal["src", "tgt"]
 SIDES: tuple[Side, Side] = ("src", "tgt")
-TransformName = Literal[
-    "protect", "moses", "lowercase", "sentencepiece", "bpe", "onmt_tokenize", "prefix", "suffix", "filtertoolong"
-]
 VALID = "valid"
 
 MAX_SENTENCE_TOKENS = 2048

@@ -15,7 +15,7 @@ import torch
 
 from onmt.config.data import Side
 from onmt.config.translation import EngineOptions, SearchOptions
-from onmt.data.batch import Example
+from onmt.data.batch import Pair
 from onmt.data.vocab import EOS, UNK, Vocabs
 from onmt.errors import ConfigError, UserError, import_extra
 from onmt.runtime import choose_device
@@ -97,7 +97,7 @@ class CTranslate2Engine:
             for index, query in enumerate(queries)
         ]
 
-    def score(self, examples: Sequence[Example]) -> list[float]:
+    def score(self, examples: Sequence[Pair]) -> list[float]:
         return [sum(scores) for scores in self._token_scores(examples)]
 
     def _group_size(self, sentences: int, beam_size: int) -> int:
@@ -148,7 +148,7 @@ class CTranslate2Engine:
             found.append(Hypothesis(ids, log_prob / options.length_divisor(steps), was_cut, attention))
         return sorted(found, key=lambda each: -each.score)[: options.n_best]
 
-    def _token_scores(self, examples: Sequence[Example]) -> list[list[float]]:
+    def _token_scores(self, examples: Sequence[Pair]) -> list[list[float]]:
         """The log-probability of each target token, and then of the end symbol."""
         results = self.translator.score_batch(
             [self._tokens("src", source) for source, _ in examples],

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from onmt.config.translation import SearchOptions
-from onmt.data.batch import Example
+from onmt.data.batch import Pair
 from onmt.data.vocab import Vocabs
 
 
@@ -42,5 +42,5 @@ class Engine(Protocol):
     def search(self, queries: Sequence[Query], options: SearchOptions, with_attention: bool) -> list[list[Hypothesis]]:
         """For each query of one batch, at most `n_best` hypotheses, the best first."""
 
-    def score(self, examples: Sequence[Example]) -> list[float]:
+    def score(self, examples: Sequence[Pair]) -> list[float]:
         """The log-probability of each target, with its end symbol."""

@@ -77,7 +77,7 @@ def _load_engine(
     dtype = compute_dtype(options.precision, device)
     models = [checkpoint.build_model().to(device) for checkpoint in checkpoints]
     for model in models:
-        model.fix(dtype)
+        model.prepack_weights(dtype)
     return TorchEngine(models, dtype, options.avg_raw_probs)
 
 
