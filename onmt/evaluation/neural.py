@@ -48,7 +48,7 @@ class EncoderMetric(PairMetric):
         lengths = map(len, self._tokenizer(list(texts), verbose=False)["input_ids"])
         if cut := sum(length > self._most_tokens for length in lengths):
             logger.warning(
-                "%d lines are scored by their first %d tokens, all that the encoder reads.", cut, self._most_tokens
+                "The encoder reads only the first %d tokens of a line. Longer lines: %d.", self._most_tokens, cut
             )
 
 
@@ -88,7 +88,7 @@ def _bert_scorer(model: str, layer: int) -> Any:
 
 
 @functools.cache
-def _sentence_encoder(model: str) -> Any:
+def sentence_encoder(model: str) -> Any:
     with _loading(model):
         return import_extra("sentence_transformers", "metrics").SentenceTransformer(model)
 
@@ -123,7 +123,7 @@ class Similarity(EncoderMetric):
     def __init__(self, task: Task, model: str = "") -> None:
         super().__init__(task, model)
         model = model or DEFAULT_SENTENCE_ENCODER
-        self._encoder = _sentence_encoder(model)
+        self._encoder = sentence_encoder(model)
         self._tokenizer, self._most_tokens = self._encoder.tokenizer, self._encoder.max_seq_length
         version = importlib.metadata.version("sentence-transformers")
         self.signature = self._sign(case=self._case, model=model, variant=f"sentence-transformers-{version}")

@@ -38,7 +38,7 @@ class Scorer:
         settings = MetricOptions.parse({"lowercase": lowercase, "tokenize": tokenize, **options})
         load_plugins(settings.plugins, forget_earlier=False)
         _check_references(references)
-        self._sentences = len(references[0])
+        self.sentences = len(references[0])
         # A blank reference is an absent one, and a sentence that has none is not scored.
         present = [[composed(line) for line in lines if line.strip()] for lines in zip(*references, strict=True)]
         self._kept = [index for index, lines in enumerate(present) if lines]
@@ -65,12 +65,12 @@ class Scorer:
     def _kept_lines(self, lines: Text, kind: str) -> list[str]:
         if isinstance(lines, str):
             raise UserError(f"The {kind} must be a list of sentences, not one string.")
-        if len(lines) != self._sentences:
-            raise UserError(f"There are {len(lines):,} {kind} for {self._sentences:,} references.")
+        if len(lines) != self.sentences:
+            raise UserError(f"There are {len(lines):,} {kind} for {self.sentences:,} references.")
         return [composed(lines[index]) for index in self._kept]
 
     def _for_all_lines(self, kept_rows: Array) -> Array:
-        rows = np.zeros((self._sentences, kept_rows.shape[1]))
+        rows = np.zeros((self.sentences, kept_rows.shape[1]))
         rows[self._kept] = kept_rows
         return rows
 

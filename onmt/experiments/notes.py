@@ -1,18 +1,26 @@
 """What an experiment's author may not have meant, though it can run."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
+from onmt.data.overlap import seen_in_training
 from onmt.experiments.arm import Arm, Test
 from onmt.losses.registry import CROSS_ENTROPY
 
 Cells = Sequence[Sequence[Arm]]  # each baseline comes first
 
 
-def design_notes(cells: Cells, digest: Callable[[str], str]) -> list[str]:
+def design_notes(cells: Cells, digest: Callable[[str], str], cache_dir: Path) -> list[str]:
     """`digest` is equal for files with equal content."""
     arms = [arm for cell in cells for arm in cell]
-    notes = [*_tests_that_training_sees(arms, digest), *_idle_variants(cells), *_idle_axes(arms), *_swept(cells)]
+    notes = [
+        *_tests_that_training_sees(arms, digest, cache_dir),
+        *_idle_variants(cells),
+        *_idle_axes(arms),
+        *_swept(cells),
+    ]
     if len({run.training.version() for arm in arms for run in arm.runs}) > 1:
         notes.append("Its runs come from different versions of onmt-semantic. A new `output` trains them all alike.")
     return list(dict.fromkeys(notes))
@@ -25,11 +33,25 @@ def other_roles(test: Test, arm: Arm, digest: Callable[[str], str]) -> list[str]
     return [role for role, corpus in corpora if digest(corpus.path_src) == digest(test.files.src)]
 
 
-def _tests_that_training_sees(arms: Sequence[Arm], digest: Callable[[str], str]) -> Iterator[str]:
+def _tests_that_training_sees(arms: Sequence[Arm], digest: Callable[[str], str], cache_dir: Path) -> Iterator[str]:
+    search = functools.cache(seen_in_training)
     for arm in arms:
+        seen = search(tuple(test.files.src for test in arm.tests.values()), _training_sources(arm), cache_dir)
         for name, test in arm.tests.items():
-            for role in other_roles(test, arm, digest):
+            for role in (roles := other_roles(test, arm, digest)):
                 yield f"The test set {name} is also {role} corpus, so its scores are optimistic."
+            if not roles and (lines := seen[test.files.src]):
+                yield (
+                    f"{len(lines):,} of the {test.scorer.sentences:,} sources of the test set {name} are in the "
+                    f"training data, such as line {lines[0]:,}. They raise its scores."
+                )
+
+
+def _training_sources(arm: Arm) -> tuple[str, ...]:
+    data = arm.config.data
+    corpora = data.training_corpora.values()
+    backwards = [corpus.path_tgt for corpus in corpora if corpus.both_ways or data.dual_training]
+    return *(corpus.path_src for corpus in corpora), *backwards
 
 
 def _idle_variants(cells: Cells) -> Iterator[str]:

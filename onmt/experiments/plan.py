@@ -1,6 +1,7 @@
 """Every run of an experiment, checked, with equal ones merged."""
 
 import logging
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from onmt.experiments.notes import design_notes, other_roles
 from onmt.files import fingerprint, read_lines
 from onmt.losses import LossOptions
 from onmt.losses.registry import loss_options
+from onmt.paths import is_dir
 from onmt.plugins import load_plugins
 from onmt.training.checks import obstacle_to_pressure
 from onmt.training.validation import canonical
@@ -47,7 +49,9 @@ class Plan:
         self.arms = [arm for arms in self.cells for arm in arms]
         self._check_shared_starts()
         self._check_primary_tests()
-        self.notes = design_notes(self.cells, self._identities.digest)
+        with tempfile.TemporaryDirectory() as scratch:  # planning alone makes no folder under the output
+            cache_dir = self.output / "cache" if is_dir(self.output / "cache") else Path(scratch)
+            self.notes = design_notes(self.cells, self._identities.digest, cache_dir)
         for note in self.notes:
             logger.warning("%s", note)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from onmt.evaluation import Verdict
 from onmt.experiments.results import COSTS, Results
+from onmt.files import spreadsheet_text
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -46,8 +47,8 @@ def remedy(verdict: Verdict) -> str:
 
 
 def _no_formula(value: object) -> object:
-    if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value) and not re.fullmatch(r"-[\d.]+", value):
-        return f"'{value}"
+    if isinstance(value, str):
+        return value if re.fullmatch(r"-[\d.]+", value) else spreadsheet_text(value)
     return round(value, 4) if isinstance(value, float) else value
 
 

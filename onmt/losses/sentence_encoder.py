@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from onmt.evaluation.neural import _sentence_encoder as sentence_encoder
+from onmt.evaluation.neural import sentence_encoder
 
 _MOST_REMEMBERED = 250_000  # texts. A small corpus comes round again, and the encoder costs more than its model
 

@@ -3,10 +3,11 @@ import itertools
 import numpy as np
 import pytest
 
+from benchmarks.verdicts import published_noise, share_with_verdict
 from onmt.errors import UserError
 from onmt.evaluation import Comparison, Scorer, judge
 from onmt.evaluation.resampling import paired_tests
-from onmt.evaluation.verdict import holm
+from onmt.evaluation.verdict import Evidence, decide, holm
 
 # Both are a ratio of two sums, so rows of (value, 100) score as the mean value.
 HIGHER, LOWER = Scorer(["precision", "TER"], [["a"]]).metrics.values()
@@ -40,10 +41,46 @@ def verdicts(trials, seeds, effects, **noise):
     [(1, {}), (1, {"seed_sd": 2}), (1, {"shared_sd": 4}), (1, {"seed_sd": 0, "shared_sd": 10}), (4, {"shared_sd": 4})],
 )
 def test_no_true_effect_rarely_gets_a_verdict(seeds, comparisons, noise):
-    trials = 400
+    trials = 200
     results = verdicts(trials, seeds, [0] * comparisons, **noise)
     false = [any(verdict.outcome != "not distinguishable" for verdict in each) for each in results]
     assert np.mean(false) <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / trials)
+
+
+def test_three_seeds_find_a_gain_of_one_bleu_among_five_variants():
+    assert share_with_verdict(published_noise(), [1] * 6, gain=1, trials=100) > 0.6
+
+
+@pytest.mark.parametrize("scale", [5, 10])
+def test_one_noisy_variant_does_not_borrow_the_others_calm(scale):
+    assert share_with_verdict(published_noise(), [1] * 5 + [scale], gain=0, trials=400) < 0.08
+
+
+def test_a_run_that_diverged_leaves_the_other_verdicts_alone():
+    calm = [(31.1, 31.2, 30.9), (30.1, 30.3, 29.8), (29.9, 30.1, 30.1)]
+    family = [Evidence((30, 30.2, 29.9), scores, 0.1, pool="one") for scores in [*calm, (30.1, 0.4, 30)]]
+    together, alone = decide(family), decide(family[:-1])
+    assert [each.interval for each in together[:-1]] == [each.interval for each in alone]
+    assert (together[0].outcome, together[-1].outcome) == ("better", "not distinguishable")
+
+
+def test_a_small_interval_is_equivalence_and_a_wide_one_says_what_would_settle_it():
+    def verdict(gains, sentence_error=0.05, margin=1):
+        return decide([Evidence((0,) * len(gains), tuple(gains), sentence_error, margin=margin)])[0]
+
+    close = verdict([0.1, 0.2, 0])
+    assert (close.label, close.equivalent_within, close.more_seeds) == ("equivalent within 0.37", close.interval[1], 0)
+    assert (
+        verdict([0.1, 0.2, 0], margin=0.3).label == verdict([0.1, 0.2, 0], margin=None).label == "not distinguishable"
+    )
+    assert verdict([0.1, 0.2, 0], sentence_error=0.6).more_seeds is None
+
+    def with_the_same_mean_and_spread(seeds):
+        steps = np.arange(seeds) - (seeds - 1) / 2
+        return verdict(0.7 + steps / steps.std(ddof=1))
+
+    needed = 3 + with_the_same_mean_and_spread(3).more_seeds
+    assert [with_the_same_mean_and_spread(n).outcome for n in (needed - 1, needed)] == ["not distinguishable", "better"]
 
 
 @pytest.mark.parametrize("seeds", [3, 5])

@@ -87,7 +87,10 @@ def test_editing_a_plugin_reruns_its_variant_and_what_goes_on_from_it(tmp_path):
     [
         ("table.pt.tokens", {"pre_word_vecs_enc": "table.pt"}),
         ("codes", {"src_onmttok_kwargs": {"mode": "aggressive", "bpe_model_path": "codes"}}),
-        ("vectors/pooling/config.json", {"losses": {"semantic_regression": {"vectors": "vectors"}}}),
+        (
+            "vectors/pooling/config.json",
+            {"losses": {"semantic_regression": {"vectors": "vectors", "space": "embedding"}}},
+        ),
         ("metric.py", {"select": "length"}),
     ],
 )
@@ -115,6 +118,23 @@ def test_what_would_mislead_is_noted(tmp_path):
     notes = plan(experiment_file(tmp_path, tests=tests, variants=variants, grid={"dropout": [0.1, 0.2]})).notes
     for note, words in zip(notes, ["validation corpus", "same options", "changes no run"], strict=True):
         assert words in note
+
+
+def test_test_sentences_that_training_sees_are_counted(tmp_path):
+    path = experiment_file(tmp_path)
+    write(tmp_path / "test.fr", [*(line.upper() for line in sample_lines("train.fr", 3)), *["Du jamais vu."] * 17])
+    (note,) = plan(path).notes
+    assert note.startswith("3 of the 20 sources of the test set test are in the training data")
+
+
+def test_the_primary_test_set_is_the_first_fair_one_unless_one_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tests = {"dev": {"src": "valid.fr", "ref": "valid.en"}, "news": TEST, "talks": TEST | {"tgt_lang": "fr"}}
+    planned = plan(experiment_file(tmp_path, tests=tests))
+    assert (planned.primary_tests(planned.arms[0]), planned.metrics) == (["news"], ["chrF", "BLEU"])
+    planned = plan(experiment_file(tmp_path, tests=tests, primary={"test": "talks", "metric": "meteor"}))
+    assert (planned.primary_tests(planned.arms[0]), planned.metrics) == (["talks"], ["METEOR", "chrF", "BLEU"])
+    assert "stem:snowball-fr" in planned.arms[0].tests["talks"].scorer.signatures["METEOR"]
 
 
 def last(overrides):

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -128,6 +129,7 @@ def test_a_seed_fixes_all_but_the_variant_and_a_copy_is_not_distinguishable(tmp_
     baseline, _, weightless = ([last_weights(each.training) for each in arm.runs] for arm in plan(path).arms)
     assert all(map(same, baseline, weightless, strict=True)) and not same(*baseline)
     assert [row["verdict"]["outcome"] for row in results(path)["summary"][1:]] == ["not distinguishable"] * 2
+    assert "equivalent within 0.00" in (tmp_path / "out" / "results.md").read_text(encoding="utf-8")
 
 
 def test_measuring_pressure_does_not_change_training(tmp_path):
@@ -178,7 +180,7 @@ def test_under_submitit_a_run_outlasts_preemption_and_the_time_limit(tmp_path, u
     assert not Path(signals).read_text()
     assert "Requeued" in "".join(log.read_text() for log in (tmp_path / "out" / "slurm").glob("*.out"))
     training = plan(path).arms[1].runs[0].training
-    assert training.log.read_text().count("Resum") == 2
+    assert len(re.findall(r"Going on from \S+_step_\d\.pt", training.log.read_text())) == 2
     assert results(path)["summary"] == results(undisturbed)["summary"]
 
 
