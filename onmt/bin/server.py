@@ -10,7 +10,7 @@ from onmt.errors import ConfigError, import_extra
 def main(argv: Arguments) -> None:
     description = "Serve translations over HTTP: of -model, or of the models in OpenNMT-py's conf.json."
     short_names = {"model_config": "conf", "m": "conf", "config": "conf", "c": "conf", "d": "debug", "models": "model"}
-    groups = [ServerOptions, RequestLimits, EngineOptions, SearchOptions, TransformOptions]
+    groups = (ServerOptions, RequestLimits, EngineOptions, SearchOptions, TransformOptions)
     values = translation_options(parse_flags(argv, description, groups, short_names), ServerOptions, RequestLimits)
     options, limits = ServerOptions.pick(values), RequestLimits.pick(values)
     own = ServerOptions.model_fields | RequestLimits.model_fields

@@ -40,6 +40,8 @@ def _help(field: FieldInfo) -> str:
 
 
 class _Formatter(argparse.HelpFormatter):
+    """Shows each flag once."""
+
     def _format_action_invocation(self, action: argparse.Action) -> str:
         """Without the two-dash twins, and the `[X ...]` that lenient parsing would put after every flag."""
         return ", ".join(flag for flag in action.option_strings if not flag.startswith("--"))

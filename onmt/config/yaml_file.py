@@ -40,7 +40,9 @@ def read_mapping(path: StrPath) -> dict[str, Any]:
         mark = getattr(error, "problem_mark", None)
         where = f"{path}, line {mark.line + 1}" if mark else path
         fault = "" if isinstance(error, Refused) else "not valid YAML: "
-        raise ConfigError(f"{where}: {fault}{getattr(error, 'problem', error)}.") from error
+        before, found, _ = text.getvalue().partition("\xa0")  # from web pages, and no space to YAML
+        hint = f" Line {before.count('\n') + 1} has a no-break space (U+00A0)." if found and fault else ""
+        raise ConfigError(f"{where}: {fault}{getattr(error, 'problem', error)}.{hint}") from error
     if not isinstance(values, dict):
         raise ConfigError(f"{path}: expected options as `key: value` lines.")
     return {str(key): value for key, value in values.items()}

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import re
 from collections.abc import Collection, Container, Mapping, Sequence
 from typing import Self
 
@@ -11,8 +10,6 @@ import torch
 
 from onmt.embeddings.pieces import subword_marks
 from onmt.embeddings.vectors import EXAMPLE_COUNT, Vectors, row_norms
-
-_REPORT_IN_LOG = re.compile(r"\] The ([a-z ]+) embeddings: (.+?), from (.+)\n((?:  \w.*\n)+)")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,15 +66,6 @@ def coverage(words: Collection[str], found: set[str], composed: set[str], counts
     if counts and composed:
         facts["held whole"] = str(Coverage.of(counts, found - composed))
     return facts
-
-
-def logged_reports(log: str) -> list[dict[str, str]]:
-    """The facts of each table, by their labels. A run keeps them only in its log file."""
-    reports = {}
-    for side, shape, origin, lines in _REPORT_IN_LOG.findall(log):
-        facts = (line.strip().partition(":") for line in lines.splitlines())
-        reports[side] = {"side": side, "origin": origin, "shape": shape} | {k: v.strip() for k, _, v in facts}
-    return list(reports.values())
 
 
 def explain_missing(vectors: Vectors, words: Collection[str], missing: Sequence[str]) -> str:

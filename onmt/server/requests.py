@@ -135,6 +135,7 @@ def parse_clone(body: bytes, original: ModelSetup, limits: RequestLimits) -> Mod
     options = SearchOptions.pick(setup.given)
     ranges = {
         "beam_size": (1, MAX_CLONE_BEAM_SIZE),
+        "batch_size": (0, 1_000_000),
         "min_length": (0, limits.max_segment_tokens),
         "max_length": (0, 2 * limits.max_segment_tokens + 10),
         "max_length_ratio": (0, 5),

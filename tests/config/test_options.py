@@ -178,6 +178,7 @@ def test_version_2_names_are_mapped_and_harmless_keys_noted(tmp_path, caplog):
         ("x: {corpus_1: {path_src: a}, corpus_1: {path_src: b}}", "line 2: 'corpus_1' is given twice"),
         ("data.b: {path_src: a, path_tgt: b, path_src: c}", "'path_src' is given twice"),
         ("seed: &a [*a]", "inside its own value"),
+        ("seed:\xa01", "Line 2 has a no-break space"),
         ("seed: !!float one", "not valid YAML"),
         ("train_steps: 1:30", "'1:30' is not valid"),
     ],

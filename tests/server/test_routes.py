@@ -216,6 +216,7 @@ def test_clones_get_free_ids_and_their_own_options_up_to_a_limit(serve):
         {"mbr": "similarity:somebody/model"},
         {"beam_size": 1000},
         {"n_best": 9},
+        {"batch_size": 10**30, "batch_type": "tokens"},
         {"alpha": 1000},
         {"alpha": -1000},
         {"beta": 1e308},
