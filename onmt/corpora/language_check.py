@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import string
 from collections import Counter
 
 from babel.core import get_global
@@ -16,6 +17,7 @@ ODDS, ODDS_IF_DOUBTFUL = 500, 1e8
 SHORT_CHARACTERS = 20
 MOST_WORDS_SEEN = 30_000
 FAMILIAR_SHARE = 2 / 3
+NO_LANGUAGE = "zxx"  # the identifier's label for numbers and markup
 NEIGHBOURS = (
     "af nl; ar ary arz; az crh tr; bs hr sr; cs sk; da nn no; el grc; en pcm; es an ext gl; gcf gcr ht; gl pt; "
     "he hbo; id ms; it lij vec; ku sdh; ltg lv; nso st; uz uzs; wuu yue zh; xh zu"
@@ -57,21 +59,28 @@ class LanguageCheck:
         if sum(map(self._familiar.__contains__, words)) >= FAMILIAR_SHARE * len(words):
             self.confirmed += 1
             return False
-        # Names, numbers and addresses that both sides have belong to neither language.
-        shared = set(translation.split())
-        words = [word for word in words if word not in shared or (word.isalpha() and word.islower())]
-        text = " ".join(words)
-        guess, probability = _identifier().classify(text)
+        guess, probability = _identifier().classify(sentence)
         if guess == self._label:
             self.confirmed += 1
             if probability > 0.9 and len(self._seen) < MOST_WORDS_SEEN:
                 self._familiar |= self._seen.intersection(words)
                 self._seen.update(words)
             return False
-        if guess == "zxx":  # no language: numbers or markup
-            return False
+        text = _without_names(sentence, translation)
+        ranking = _identifier().rank(text)
+        guess, probability = ranking[0]
         is_doubtful = len(text) < SHORT_CHARACTERS or guess in self._neighbours or probability < 0.5
-        if probability <= (ODDS_IF_DOUBTFUL if is_doubtful else ODDS) * dict(_identifier().rank(text))[self._label]:
+        needed = (ODDS_IF_DOUBTFUL if is_doubtful else ODDS) * dict(ranking)[self._label]
+        if guess == NO_LANGUAGE or probability <= needed:
             return False
         self.foreign[base_language(guess)] += 1
         return True
+
+
+def _without_names(sentence: str, translation: str) -> str:
+    """Names, numbers and addresses that both sides have belong to neither language."""
+    for word in translation.split():
+        word = word.strip(string.punctuation)
+        if len(word) > 2 and not (word.isalpha() and word.islower()):
+            sentence = sentence.replace(word, "")
+    return " ".join(sentence.split())

@@ -14,19 +14,18 @@ MOST_TRANSLATIONS = 10  # of a source that is set aside; "Yes." can have hundred
 def split(source_keys: np.ndarray, options: SplitOptions) -> np.ndarray:
     """For each pair, its set's place in SETS."""
     pairs = len(source_keys)
-    default = min(max(pairs // DEFAULT_ONE_IN, 1), DEFAULT_MOST)
-    sizes = [default if size is None else size for size in (options.valid_size, options.test_size)]
     # The draw depends on a source's text alone, so the order of the file does not matter. The product wraps around.
     draws = source_keys * np.uint64(derive_seed(options.seed, "split") << 1 | 1)
     sources, translations = np.unique(draws, return_counts=True)
+    default = min(max(pairs // DEFAULT_ONE_IN, 1), DEFAULT_MOST) if len(sources) >= len(SETS) else 0
+    sizes = [default if size is None else size for size in (options.valid_size, options.test_size)]
+    usual = np.median(translations)
+    candidates = iter(np.flatnonzero(translations <= max(MOST_TRANSLATIONS, usual)))
     sets = np.zeros(pairs, np.uint8)
-    most = max(MOST_TRANSLATIONS, np.median(translations))
-    candidates = iter(np.flatnonzero(translations <= most))
     for place, size in enumerate(sizes, start=1):
         chosen, room = [], size
         while room > 0 and (source := next(candidates, None)) is not None:
-            # One that does not fit is passed over, unless there are too few sources to be choosy.
-            if translations[source] <= room or translations[source] <= np.median(translations[:DEFAULT_MOST]):
+            if translations[source] <= max(room, usual):  # or else a smaller one will fit better
                 chosen.append(source)
                 room -= translations[source]
         sets[np.isin(draws, sources[chosen])] = place

@@ -91,6 +91,12 @@ def test_the_split_is_random_repeatable_and_shares_no_source(prepare, out):
     assert sources(random.Random(1).sample(pairs, len(pairs))) == sets != sources(pairs, "-seed", 2)
 
 
+@pytest.mark.parametrize(("count", "sizes"), [(2, [2, 0, 0]), (3, [1, 1, 1]), (60, [54, 3, 3])])
+def test_a_small_corpus_gets_small_sets(prepare, out, count, sizes):
+    prepare(sample(count))
+    assert [len(pairs_in(out, name)) for name in ("train", "valid", "test")] == sizes
+
+
 def test_dropped_text_stays_text_in_a_spreadsheet(prepare, out):
     texts = ["=1+1", "@SUM(A1)", "-2+A1", "007", "1/2", '"Oui', "a;=1+1", "a,=1+1"]
     prepare([*sample(20), *((text, "") for text in texts)])
@@ -133,6 +139,7 @@ def test_nothing_is_written_from_a_corpus_that_cannot_be_right(prepare, written,
         ("bs", "Tisuće ljudi okupile su se prošloga tjedna na glavnome kolodvoru u Zagrebu.", False),
         ("ms", "Pemerintah mengatakan bahwa harga bensin tidak akan naik karena alasan apa pun.", False),
         ("ja", "東京都立大学経済学部", False),
+        ("zh", "见François Lefèvre、Hélène Châteauneuf和Jérôme Périgueux", False),
         ("en", "Déjà vu", False),
         ("en", "See François Lefèvre, Hélène Châteauneuf, Jérôme Périgueux", False),
     ],
