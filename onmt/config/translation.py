@@ -61,7 +61,7 @@ class SearchOptions(MbrOptions):
     beam_size: int = option(5, "Hypotheses kept at each step, or samples drawn.", ge=1, le=MAX_BEAM_SIZE)
     n_best: int = option(1, "Translations of each sentence.", ge=1)
     finish_beam: bool = option(
-        False, "Search on until `beam_size` hypotheses have ended, as CTranslate2 always does, not only the best."
+        False, "After the best hypothesis has ended, search on until `beam_size` have. CTranslate2 always does."
     )
     split_sentences: bool | None = option(
         None, "Translate a line's sentences one by one. Default: on if the model takes raw text."

@@ -13,8 +13,9 @@ from onmt.data.cache import cached, is_users_file
 from onmt.data.corpus import Corpus
 from onmt.data.onmttok import FILE_ARGUMENTS
 from onmt.data.protect import SLOTS
-from onmt.data.subwords import WORDPIECE_ASSET, Assets, has_spacers, learn_sentencepiece, subword_kind
-from onmt.data.transforms import SUBWORD_TRANSFORMS, Pipeline, split_tokens
+from onmt.data.subwords import WORDPIECE_ASSET, has_spacers, learn_sentencepiece, subword_kind
+from onmt.data.transform import Assets, split_tokens
+from onmt.data.transforms import SUBWORD_TRANSFORMS, Pipeline
 from onmt.data.vocab import read_counts
 from onmt.files import fingerprint, open_bytes, read_lines
 from onmt.paths import exists

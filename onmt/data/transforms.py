@@ -11,7 +11,7 @@ from onmt.config.data import SIDES, Side
 from onmt.config.transform_names import USERS_TRANSFORMS, check_transform_names
 from onmt.config.transforms import LANGUAGE_TAG, TransformOptions
 from onmt.data import subwords
-from onmt.data.moses import Moses, moses_language
+from onmt.data.moses import Moses
 from onmt.data.onmttok import OnmtTokenizer
 from onmt.data.protect import SLOTS, Protect
 from onmt.data.transform import Assets, Transform, split_tokens
@@ -19,8 +19,6 @@ from onmt.data.vocab import BYTES
 from onmt.data.wordpiece import WordPiece
 from onmt.errors import UserError
 from onmt.plugins import portable
-
-__all__ = ["SUBWORD_TRANSFORMS", "Pipeline", "apply_to_pairs", "moses_language", "special_tokens", "split_tokens"]
 
 _CASE_MARKUP = ["｟mrk_case_modifier_C｠", "｟mrk_begin_case_region_U｠", "｟mrk_end_case_region_U｠"]
 

@@ -13,7 +13,8 @@ from onmt.config.data import SIDES
 from onmt.config.transforms import STORED_WITHOUT, TransformOptions
 from onmt.config.translation import EngineOptions, SearchOptions
 from onmt.data.assets import read_allowed_pieces, read_onmttok_files, read_subword_model
-from onmt.data.subwords import Assets, subword_kind
+from onmt.data.subwords import subword_kind
+from onmt.data.transform import Assets
 from onmt.data.vocab import Vocabs
 from onmt.errors import ConfigError, UserError
 from onmt.files import StrPath

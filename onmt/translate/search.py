@@ -39,6 +39,7 @@ class Search:
         self.streams = [np.random.default_rng(query.seed) for query in queries if options.samples]
         self.finished: list[list[Hypothesis]] = [[] for _ in queries]
         self.running = list(range(len(queries)))
+        self.best_has_ended = np.zeros(len(queries), bool)
         # A sentence starts with one row. A row that has ended has the score -inf.
         self.scores = torch.zeros(len(queries), 1, device=device)  # [running, rows]
         self.history = torch.zeros(len(queries), 0, dtype=torch.long, device=device)  # [all rows, steps]
@@ -106,7 +107,11 @@ class Search:
         done = ~(alive & ~stored).any(1)
         if not options.samples:
             ended = np.array([len(self.finished[index]) for index in self.running])
-            done |= ended >= options.beam_size if options.finish_beam else ends[:, 0] & (ended >= options.n_best)
+            self.best_has_ended[self.running] |= ends[:, 0]
+            if options.finish_beam:
+                done |= self.best_has_ended[self.running] & (ended >= options.beam_size)
+            else:
+                done |= ends[:, 0] & (ended >= options.n_best)
         return np.flatnonzero(~done).tolist()
 
     def results(self) -> list[list[Hypothesis]]:

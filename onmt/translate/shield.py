@@ -20,7 +20,7 @@ _STAND_INS = (
     | dict.fromkeys("“”„«»", '"')
     | {"…": "...", "œ": "oe", "Œ": "Oe", "ﬁ": "fi", "ﬂ": "fl", "\u00ad": "", "\u200b": "", "\ufeff": "", "\u2011": "-"}
 )
-_TAG = regex.compile(TAG)
+_TAG = re.compile(TAG)
 _TAG_NAME = re.compile(r"<(/?)([\w:.-]+)")
 _BY_POSITION = re.compile(r"%[^$(%]*[a-zA-Z@]|\{(:[^{}]*)?\}")  # filled in the order in which they stand
 _OPENS = re.compile(r"<[^/<>][^<>]*(?<!/)>$")
@@ -144,7 +144,7 @@ def _parts(translation: str, spans: int) -> _Parts:
 def _add_missing(parts: _Parts, hidden: Sequence[Hidden]) -> None:
     for index in sorted(set(range(len(hidden))).difference(parts)):
         span, text = hidden[index], "".join(part if isinstance(part, str) else "0" for part in parts)
-        words_end = _LAST_MARKS.search(text).start()  # type: ignore[union-attr]
+        words_end = len(_LAST_MARKS.sub("", text, count=1))
         if span.place == 0:
             place = 0
         elif span.place == 1:
@@ -160,14 +160,15 @@ def _add_missing(parts: _Parts, hidden: Sequence[Hidden]) -> None:
 def _put_in_order(parts: _Parts, hidden: Sequence[Hidden]) -> None:
     """`%s` and `%d` must not change places, nor may tags, unless they still nest."""
 
-    def sort(pattern: re.Pattern[str] | regex.Pattern[str]) -> None:
-        places = [i for i, part in enumerate(parts) if isinstance(part, int) and pattern.search(hidden[part].text)]
+    def sort(*patterns: re.Pattern[str]) -> None:
+        chosen = {index for index, span in enumerate(hidden) if any(each.search(span.text) for each in patterns)}
+        places = [place for place, part in enumerate(parts) if part in chosen]
         for place, index in zip(places, sorted(parts[place] for place in places), strict=True):
             parts[place] = index
 
     sort(_BY_POSITION)
     if not _nest([hidden[part].text for part in parts if isinstance(part, int)], [span.text for span in hidden]):
-        sort(regex.compile(f"{TAG}|{_BY_POSITION.pattern}"))
+        sort(_TAG, _BY_POSITION)
 
 
 def _nest(texts: Sequence[str], in_source: Sequence[str]) -> bool:
@@ -195,14 +196,8 @@ def _written(parts: _Parts, hidden: Sequence[Hidden]) -> str:
             text = _spaced(text, left.after, bool(_OPENS.search(left.text)), left.text.endswith(">"))
         if right:
             text = _spaced(text[::-1], right.before, right.text.startswith("</"), right.text.startswith("<"))[::-1]
-        if (
-            left
-            and right
-            and not text
-            and " " in (left.after, right.before)
-            and not _TAG.search(left.text + right.text)
-        ):
-            text = " "
+        if left and right and not text and not (left.text.endswith(">") or right.text.startswith("<")):
+            text = " "  # they were apart, or they would be one span
         written += [text, right.text if right else ""]
     return "".join(written).strip(" ")
 

@@ -197,6 +197,20 @@ def test_ordinary_punctuation_is_no_span():
     assert spans_to_hide("50% de 3%d'eux, a < b > c, 5 $… R&D; fin.Puis {un mot} © n°1", None) == []
 
 
+@pytest.mark.parametrize(
+    "parts",
+    [
+        "请联系|a.b@ex.com|获取|%s|个文件，见|https://zh.ex.org/wiki/北京|。",
+        "詳しくは|www.ex.jp/a|をご覧ください|😀|",
+        "|%d|개의 |{name}|을 |ex.com|에서",
+        "راجع |https://ex.org/a|، أو (|$USER|)",
+    ],
+)
+def test_spans_end_where_words_touch_them(parts):
+    text = parts.replace("|", "")
+    assert [text[start:end] for start, end in spans_to_hide(text, None)] == parts.split("|")[1::2]
+
+
 def test_a_target_to_score_gets_its_sources_slots():
     source = echo(["protect", "moses"]).read_all(["{0} a {1}"], ["{1} voit {0}"], whole=True)[0]
     assert (source.tokens, source.prefix) == (["❶", "a", "❷"], ["❷", "voit", "❶"])

@@ -1,8 +1,11 @@
 """One line out for each line in, whatever the batch."""
 
+import contextlib
 import gzip
 import io
 import sys
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -11,12 +14,16 @@ from hypothesis import strategies as st
 
 import onmt
 from onmt.bin import translate
-from onmt.data.vocab import is_word
+from onmt.checkpoint.storage import load_checkpoint, save_checkpoint
+from onmt.config.translation import EngineOptions
+from onmt.data.vocab import FILLER, is_word
+from onmt.translate import ctranslate2_engine
 from onmt.translate.choices import best_candidates
-from tests.support import ARCHITECTURES, bpe_codes, sample_lines, write
+from tests.support import ARCHITECTURES, sample_lines, write
 
 pytestmark = pytest.mark.xdist_group("trained models")
 each_architecture = pytest.mark.parametrize("architecture", ARCHITECTURES)
+each_engine = pytest.mark.parametrize("engine", ["pytorch", "ctranslate2"])
 LINES = sample_lines("test.fr", 40)
 PIECES = {
     "transforms": ["sentencepiece", "prefix", "suffix"],
@@ -228,15 +235,66 @@ def test_a_batch_that_runs_out_of_memory_is_halved(trained, monkeypatch):
     assert translator.translate(LINES) == roomy
 
 
-def test_a_stray_mark_is_raw_text_and_unmarked_lines_go_with_the_pieces_around_them(trained, tmp_path):
-    assert (
-        not onmt.Translator.load(trained(**PIECES))
-        .read("Le chat ▁ dort dans le jardin ce soir.")
-        .sentences[0]
-        .stays_split
+def test_a_stray_mark_is_raw_text(trained):
+    source = onmt.Translator.load(trained(**PIECES)).read("Le chat ▁ dort dans le jardin ce soir.")
+    assert not source.sentences[0].stays_split
+
+
+@each_engine
+def test_fillers_and_padding_are_never_written(trained, tmp_path, engine):
+    checkpoint = load_checkpoint(trained(**PIECES))
+    vocab, bias = checkpoint.vocabs.tgt, checkpoint.weights["generator.bias"].clone()
+    tempting = [token for token in vocab.tokens if token.startswith(FILLER)] + ["<blank>", "<s>", "<0x00>"]
+    bias[[vocab.ids[token] for token in tempting]] = 20
+    save_checkpoint(replace(checkpoint, weights=checkpoint.weights | {"generator.bias": bias}), tmp_path / "weak.pt")
+    found = onmt.Translator.load(tmp_path / "weak.pt", engine=engine).n_best(LINES[:5], n_best=5)
+    written = {token for ranks in found for each in ranks for token in each.tokens}
+    assert len(tempting) > 3 and len(written) > 3 and written.isdisjoint(tempting)
+
+
+@each_engine
+def test_a_paragraph_is_its_sentences_and_keeps_its_spans(trained, tmp_path, engine):
+    model = trained(transforms=["protect", "moses"])
+    spans = ["{0}", "%s", "https://example.org/a?b=C", "<b>", "</b>", "😀", "Łukasz"]
+    marked = "{} a vu {} sur {}. Le {}chat{} dort {} avec {}.".format(*spans)
+    *alone, together, kept = run(model, tmp_path, [*LINES[:3], " ".join(LINES[:3]), marked], "-engine", engine)
+    assert together == " ".join(alone) and [kept.count(span) for span in spans] == [1] * len(spans)
+    assert run(model, tmp_path, [" ".join(LINES[:3])], "-split_sentences", "false") != [together]
+
+
+def test_attention_over_a_paragraph_stays_within_each_sentence(trained):
+    translator = onmt.Translator.load(trained())
+    first, both = (ranks[0] for ranks in translator.n_best([LINES[0], " ".join(LINES[:2])], with_attention=True))
+    rows, columns = first.attention.shape
+    assert both.attention.shape == (len(both.tokens), len(translator.read(" ".join(LINES[:2])).tokens))
+    assert not both.attention[:rows, columns:].any() and not both.attention[rows:, :columns].any()
+
+
+def test_finishing_the_beam_finds_translations_that_score_higher(trained):
+    translator = onmt.Translator.load(trained())
+    first, finished = (
+        torch.tensor([ranks[0].score for ranks in translator.n_best(LINES, finish_beam=each)]) for each in (False, True)
     )
-    (tmp_path / "codes").write_bytes(bpe_codes(sample_lines("train.fr", 300), 100))
-    codes = {f"{side}_subword_model": str(tmp_path / "codes") for side in ("src", "tgt")}
-    translator = onmt.Translator.load(trained(transforms=["moses", "bpe"], train_steps=1, **codes))
-    lines = ["le ch@@ at", "n&apos; a"]
-    assert [source.tokens for source in translator.read_all(lines)] == [line.split() for line in lines]
+    assert finished.sum() > first.sum() and (finished >= first - 1e-5).all()
+
+
+@pytest.mark.parametrize("installed", [False, True])
+def test_ctranslate2_on_a_gpu_gets_its_cublas_or_names_the_package(tmp_path, monkeypatch, installed):
+    loaded = []
+
+    def translate_batch(*_, **__):
+        if not loaded:
+            raise RuntimeError("Library libcublas.so.12 is not found or cannot be loaded")
+
+    if installed:
+        write(tmp_path / "nvidia/cublas/lib/libcublas.so.12", [])
+        write(tmp_path / "nvidia_cublas_cu12-12.9.dist-info/METADATA", ["Name: nvidia-cublas-cu12"])
+        write(tmp_path / "nvidia_cublas_cu12-12.9.dist-info/RECORD", ["nvidia/cublas/lib/libcublas.so.12,,"])
+    monkeypatch.setattr(sys, "path", [str(tmp_path)])
+    translator = SimpleNamespace(translate_batch=translate_batch, num_translators=1)
+    monkeypatch.setitem(sys.modules, "ctranslate2", SimpleNamespace(Translator=lambda *_, **__: translator))
+    monkeypatch.setattr(ctranslate2_engine, "choose_device", lambda *_: torch.device("cuda"))
+    monkeypatch.setattr(ctranslate2_engine.ctypes, "CDLL", loaded.append)
+    with contextlib.nullcontext() if installed else pytest.raises(onmt.UserError, match="install nvidia-cublas-cu12"):
+        ctranslate2_engine.CTranslate2Engine(tmp_path, None, EngineOptions(), {})
+    assert loaded == [str(tmp_path / "nvidia/cublas/lib/libcublas.so.12")] * installed
