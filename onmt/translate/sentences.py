@@ -10,6 +10,8 @@ from onmt.data.spans import find_spans, replace_spans
 
 _MAY_END = regex.compile(r"[\p{Sentence_Terminal}…;][^\p{L}\p{N}]*[\p{L}\p{N}]")
 _INITIAL = regex.compile(r"(?<![\p{L}\p{N}'’])\p{Lu}\. *$")  # as in M. Dupont, or J. K. Rowling
+# sentencex takes these for abbreviations (Me., No. 5, vol. 2), but before a capital they are words that end a sentence.
+_EVERYDAY_WORD = regex.compile(r"\b(?:me|no|OK|ill|art|[Mm]ay|miss|fed|sec|vol|mar|mag)(?=\. +\p{Lu}\P{Lu})")
 _CLOSING = re.compile(r"(?:\s*</[^<>]+>)+\s*")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\u3000-\u303f\uff01-\uff65][\p{Pe}\p{Pf}]*$")
 
@@ -22,6 +24,7 @@ def split_sentences(line: str, language: str) -> list[str]:
 
     # No cut falls in an address or a tag.
     masked = replace_spans(line, [(span, "¤" * (span[1] - span[0])) for span in find_spans(line)])
+    masked = _EVERYDAY_WORD.sub(lambda word: "x" * len(word[0]), masked)
     cuts, has_capitals = [0], not masked.islower()
     for cut in itertools.accumulate(map(len, sentencex.segment(language or "en", masked)[:-1])):
         if closing := _CLOSING.match(line, cut):

@@ -65,6 +65,7 @@ def echo(transforms, corpora=(), known=KNOWN, given=None, **options):
         ("en", "1. Ask Dr. Lee at 3.5 p.m. today. |See www.ex.org/A.B?C. |Done. 😀"),
         ("en", "<p>One. </p>|<p>Two.</p>|<p>Open file.Txt now.</p>"),
         ("en", "i am tired. |so is he."),
+        ("en", "Hug me. |I said no. |See No. 5 and vol. II."),
         ("en", "a man . a dog ."),
         ("zh", "你好。|你好吗？|我很好！"),
         ("hi", "यह घर है। |वह कार है।"),
