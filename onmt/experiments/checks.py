@@ -13,7 +13,7 @@ from onmt.config.transforms import TransformOptions, translation_transforms
 from onmt.config.translation import EngineOptions, SearchOptions
 from onmt.data.moses import moses_language
 from onmt.data.subwords import subword_kind
-from onmt.embeddings.bert import bert_file
+from onmt.embeddings.hub import model_file
 from onmt.errors import ConfigError, UserError, import_extra
 from onmt.evaluation import metric_name
 from onmt.evaluation.sacre import tokenizer
@@ -35,7 +35,7 @@ def check_training(config: TrainConfig, losses: Mapping[str, LossOptions]) -> No
         if config.embeddings.kind(side) != "bert":
             _require_file(f"{side}_embeddings", config.embeddings.source(side))
         elif named := config.embeddings.source(side):
-            bert_file(named, "config.json")
+            model_file(named, "config.json")
         for corpus in config.data.training_corpora.values():
             transforms = config.transforms.for_corpus(corpus)
             if "moses" in transforms.transforms:

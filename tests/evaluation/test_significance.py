@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from benchmarks.verdicts import published_noise, share_with_verdict
+from benchmarks.verdicts import share_with_verdict
 from onmt.errors import UserError
 from onmt.evaluation import Comparison, Scorer, judge
 from onmt.evaluation.resampling import paired_tests
@@ -48,12 +48,12 @@ def test_no_true_effect_rarely_gets_a_verdict(seeds, comparisons, noise):
 
 
 def test_three_seeds_find_a_gain_of_one_bleu_among_five_variants():
-    assert share_with_verdict(published_noise(), [1] * 6, gain=1, trials=100) > 0.6
+    assert share_with_verdict([1] * 6, gain=1, trials=100) > 0.6
 
 
 @pytest.mark.parametrize("scale", [5, 10])
 def test_one_noisy_variant_does_not_borrow_the_others_calm(scale):
-    assert share_with_verdict(published_noise(), [1] * 5 + [scale], gain=0, trials=400) < 0.08
+    assert share_with_verdict([1] * 5 + [scale], gain=0, trials=400) < 0.08
 
 
 def test_a_run_that_diverged_leaves_the_other_verdicts_alone():

@@ -14,7 +14,8 @@ import torch
 import onmt
 from onmt.checkpoint.storage import load_checkpoint
 from onmt.experiments.slurm import SlurmRun
-from tests.experiments.support import MATCHING, experiment_file, modification_times, plan, results, run
+from onmt.training.run_files import read_records
+from tests.experiments.support import LENGTH_METRIC, MATCHING, experiment_file, modification_times, plan, results, run
 from tests.support import command_line, sample_lines, write
 
 # A loss that, while the file `gate` exists, says when it reaches step 15 or so, and waits there.
@@ -119,6 +120,25 @@ def test_a_decoding_sweep_does_not_train_again(tmp_path):
     long, short, beam, _ = results(path)["runs"]
     assert (tmp_path / "out" / beam["folder"] / beam["translations"]["test"]).read_text().splitlines() == expected
     assert short["scores"]["test"]["chrF"] < long["scores"]["test"]["chrF"]
+
+
+def test_a_multilingual_model_is_tested_directly_and_by_a_pivot_on_a_users_metric(tmp_path):
+    french, english = (str(tmp_path / name) for name in ("test.fr", "test.en"))
+    tests = {
+        "direct": {"src": french, "ref": english, "tgt_lang": "en"},
+        "round trip": {"src": french, "ref": french, "tgt_lang": "fr", "through": "en"},
+    }
+    evaluate = {"metrics": ["length"], "plugins": [write(tmp_path / "metric.py", [LENGTH_METRIC])]}
+    train = {"src_lang": "fr", "tgt_lang": "en", "data.sample.both_ways": True}
+    path = experiment_file(tmp_path, variants={"baseline": {}}, train=train, tests=tests, evaluate=evaluate)
+    assert run(path) == 0
+    (planned,) = plan(path).arms[0].runs
+    translator = onmt.Translator.load(planned.training.checkpoint(), beam_size=1)
+    direct = translator.translate(sample_lines("test.fr", 20), tgt_lang="en")
+    outputs = [each.path.read_text(encoding="utf-8").splitlines() for each in planned.decodings.values()]
+    assert outputs == [direct, translator.translate(direct, tgt_lang="fr")] and outputs[0] != outputs[1]
+    validations = [each for each in read_records(planned.training.files.metrics) if each["kind"] == "valid"]
+    assert results(path)["runs"][0]["best_step"] == min(validations, key=lambda each: each["length"])["step"]
 
 
 def test_a_seed_fixes_all_but_the_variant_and_a_copy_is_not_distinguishable(tmp_path):
