@@ -1,27 +1,24 @@
 """Finding losses by name: this package's files, and the plugins that a config names."""
 
-import hashlib
 import importlib
 import logging
 import pkgutil
 import re
-import sys
-import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from onmt.config.training import ObjectiveOptions
-from onmt.errors import ConfigError, UserError, suggestion
-from onmt.files import derive_seed, open_bytes
+from onmt.errors import ConfigError, suggestion
+from onmt.files import derive_seed
 from onmt.losses.base import Loss, LossOptions, LossSetup
+from onmt.plugins import registry
 from onmt.runtime import random_stream
 
 logger = logging.getLogger(__name__)
 
 CROSS_ENTROPY = "cross_entropy"
 
-_PLUGIN_MODULE = "onmt_plugin_"
-_losses: dict[str, type[Loss]] = {}
+_losses: dict[str, type[Loss]] = registry()
 
 
 def register_loss[LossClass: type[Loss]](name: str) -> Callable[[LossClass], LossClass]:
@@ -42,24 +39,6 @@ def built_in_losses() -> dict[str, type[Loss]]:
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         importlib.import_module(f"{__package__}.{module.name}")
     return {name: loss for name, loss in _losses.items() if loss.__module__.startswith(f"{__package__}.")}
-
-
-def load_plugins(paths: Sequence[str]) -> None:
-    """The losses of an earlier run's plugins are forgotten first."""
-    for earlier in [name for name, loss in _losses.items() if loss.__module__.startswith(_PLUGIN_MODULE)]:
-        del _losses[earlier]
-    for path in paths:
-        with open_bytes(path) as stream:
-            source = stream.read()
-        name = _PLUGIN_MODULE + hashlib.sha256(source).hexdigest()[:12]
-        module = sys.modules[name] = type(sys)(name)
-        module.__file__ = path
-        try:
-            exec(compile(source, path, "exec"), module.__dict__)
-        except Exception as error:
-            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
-            line = lines[-1] if lines else getattr(error, "lineno", 1)
-            raise UserError(f"Plugin {path}, line {line}: {type(error).__name__}: {error}") from error
 
 
 def loss_options(objective: ObjectiveOptions) -> dict[str, LossOptions]:

@@ -17,9 +17,7 @@ class TargetAsSource:
             raise ConfigError(f"losses.{loss}: the encoder reads the target too, which needs share_vocab: true.")
         used = [each.corpus.transforms for each in setup.data.corpora if "prefix" in each.corpus.transforms.transforms]
         prefixes = [token for each in used for token in f"{each.src_prefix} {each.tgt_prefix}".split()]
-        self.tags = {
-            index for tag in (*getattr(setup.data, "tags", ()), *prefixes) if (index := setup.vocabs.src.ids.get(tag))
-        }
+        self.tags = {index for tag in (*setup.data.tags, *prefixes) if (index := setup.vocabs.src.ids.get(tag))}
 
     def __call__(self, source: Ids, target: Ids) -> Ids:
         if not self.tags:

@@ -10,6 +10,7 @@ from onmt.checkpoint.storage import load_checkpoint
 from onmt.config.data import SIDES, Side
 from onmt.config.export import ctranslate2_obstacles
 from onmt.config.train_config import TrainConfig
+from onmt.config.training import DeviceOptions
 from onmt.config.transforms import translation_transforms
 from onmt.data.assets import read_assets
 from onmt.data.batch import Ids
@@ -65,16 +66,10 @@ def set_up(
     losses, dtype = build_losses(setup, config.run.seed), compute_dtype(config.devices.model_dtype, device)
     compute = LossCompute(model.to(device), losses, config.objective.loss_chunk_size).to(device)
     _describe(model, losses, dtype)
-    wants_graphs = ranks.size == 1 if config.devices.cuda_graphs is None else config.devices.cuda_graphs
-    graphs = (
-        Graphs(model, dtype, config.devices.torch_compile)
-        if wants_graphs and model.can_replay and device.type == "cuda"
-        else None
-    )
+    graphs = _graphs(model, dtype, config.devices, ranks)
     updater = Updater(compute, Optimizer(model, compute.losses, config.optimizer), ranks, dtype, graphs)
-    compute.dtype = None  # type: ignore
 
-    if data.validation is None and config.validation.early_stopping:
+    if not data.validation and config.validation.early_stopping:
         logger.warning("There is no validation corpus, so there is no early stopping and no best checkpoint.")
     state = TrainingState(
         config,
@@ -101,11 +96,11 @@ def _first_assets(config: TrainConfig, start: Checkpoint | None) -> Assets:
     return assets
 
 
-def _vocabs(config: TrainConfig, data: TrainingData) -> Vocabs:
+def _vocabs(config: TrainConfig, data: TrainingData, earlier: Vocabs | None = None) -> Vocabs:
     fixed: dict[Side, list[str]] = dict(fixed_vocabularies(config))
     if config.model.src_contextual_model:
         fixed["src"] = word_pieces(data.assets)
-    return load_vocabs(config, data, fixed)
+    return load_vocabs(config, data, fixed, earlier)
 
 
 def _new_model(config: TrainConfig, data: TrainingData) -> Model:
@@ -119,8 +114,17 @@ def _with_wanted_vocabs(config: TrainConfig, data: TrainingData, start: Checkpoi
     if not config.run.update_vocab:
         logger.info("Going on from %s, with its vocabularies and tables. `update_vocab` takes new ones.", start.path)
         return start
-    vocabs = _vocabs(config, data)
+    vocabs = _vocabs(config, data, start.vocabs)
     return with_vocabs(start, vocabs, load_tables(config, vocabs, data, config.run.seed))
+
+
+def _graphs(model: Model, dtype: torch.dtype, options: DeviceOptions, ranks: Ranks) -> Graphs | None:
+    are_wanted = ranks.size == 1 if options.cuda_graphs is None else options.cuda_graphs
+    if are_wanted and model.can_replay and model.device.type == "cuda":
+        return Graphs(model, dtype, options.torch_compile)
+    if options.torch_compile:
+        logger.warning("torch_compile needs CUDA graphs, which this run does not have.")
+    return None
 
 
 def _frozen_model(path: str) -> Model:
@@ -132,7 +136,7 @@ def _decoder(config: TrainConfig, data: TrainingData, vocabs: Vocabs) -> Callabl
         Pipeline(translation_transforms(config.data, config.transforms), "tgt", data.assets),
         vocabs.tgt.tokens,
     )
-    return lambda targets: [pipeline.undo([tokens[index] for index in ids]) for ids in targets]
+    return lambda targets: pipeline.undo_all([[tokens[index] for index in ids] for ids in targets])
 
 
 def _describe(model: Model, losses: Iterable[str], dtype: torch.dtype) -> None:
