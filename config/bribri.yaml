@@ -7,7 +7,7 @@ learn_subwords_size: 1000
 learn_subwords_type: bpe
 losses: {}
 dropout: 0.2
-batch_size: 8192
+batch_size: 4096
 train_epochs: 80
 valid_metrics: [chrF]
 valid_tokenize: 13a

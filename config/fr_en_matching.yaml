@@ -1,10 +1,10 @@
-# Sentence matching as in Jung et al. 2022: the best setting, with frozen word2vec on both sides.
+# A small model with the loss of Jung et al. 2022, on frozen word2vec. The paper's own models are in papers/.
 # It trains on the synthetic sample. For your own raw text, add
 #   -train_src train.fr -train_tgt train.en -valid_src valid.fr -valid_tgt valid.en -save_model runs/mine/model
 data:
   sample: {path_src: data/sample/train.fr, path_tgt: data/sample/train.en}
   valid: {path_src: data/sample/valid.fr, path_tgt: data/sample/valid.en}
-transforms: [moses, filtertoolong]
+transforms: [protect, moses, filtertoolong]
 src_lang: fr
 tgt_lang: en
 src_seq_length: 100

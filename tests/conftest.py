@@ -22,11 +22,11 @@ def shared_data():
 @pytest.fixture(scope="session")
 def mbert():
     from onmt.config.embeddings import DEFAULT_BERT
-    from onmt.embeddings.bert import bert_file
+    from onmt.embeddings.hub import model_file
     from onmt.errors import UserError
 
     try:
-        bert_file(DEFAULT_BERT, "model.safetensors")
+        model_file(DEFAULT_BERT, "model.safetensors")
     except UserError as error:
         pytest.skip(f"mBERT cannot be downloaded: {error}")
     return DEFAULT_BERT

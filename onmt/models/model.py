@@ -89,5 +89,3 @@ class Model(EncoderDecoder):
             for module in self.eval().modules():
                 if isinstance(module, Linear | RnnDecoder):
                     module.prepack_weights()
-
-    fix = prepack_weights

@@ -9,7 +9,7 @@ from onmt.files import derive_seed
 from onmt.training.average import MovingAverage
 from onmt.training.pressure import LossWeights
 from onmt.training.probe import Probe
-from onmt.training.schedule import learning_rate, scheduled
+from onmt.training.schedule import scheduled
 from onmt.training.update import Plan, Updater
 from onmt.training.window import Window
 
@@ -18,7 +18,7 @@ class Learner:
     """Takes steps, and keeps what the next report says of them."""
 
     def __init__(self, config: TrainConfig, updater: Updater, loss_weights: LossWeights) -> None:
-        self.init, self.optimizer_options, self.seed = config.init, config.optimizer, config.run.seed
+        self.init, self.seed = config.init, config.run.seed
         self.counts_tokens = config.batches.normalization == "tokens"
         self.updater, self.loss_weights, self.compute = updater, loss_weights, updater.compute
         self.average = MovingAverage(self.compute.model, config.optimizer)
@@ -36,9 +36,7 @@ class Learner:
             self.updater.graphs.forget()
         self._dropouts = dropouts
 
-    def take_step(
-        self, update: Update, step: int, last_step: int, mixed_batch: Callable[[int], Sequence[Pair]]
-    ) -> None:
+    def take_step(self, update: Update, step: int, rate: float, mixed_batch: Callable[[int], Sequence[Pair]]) -> None:
         """`mixed_batch` draws random pairs from a seed, to measure pressure on."""
         ranks, planned = self.updater.ranks, update.planned
         tokens = sum(batch.target_tokens for batch in planned)
@@ -47,7 +45,6 @@ class Learner:
         if self.loss_weights.is_due(step):
             self.latest |= self.loss_weights.measure(self.probe, ranks, mixed_batch(seed) or update.own[0], step, seed)
         weights = self.loss_weights.at(step)
-        rate = learning_rate(self.optimizer_options, step, last_step, self.compute.model.sizes.decoder)
 
         outcome = self.updater.update(Plan(update.own, weights, count, rate, step, seed))
         if outcome.is_finite:

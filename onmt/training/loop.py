@@ -12,6 +12,7 @@ from onmt.paths import exists
 from onmt.runtime import autocast
 from onmt.training.interruption import Interrupted, catching_signals
 from onmt.training.run_files import RunFiles
+from onmt.training.schedule import learning_rate
 from onmt.training.state import TrainingState
 from onmt.training.window import peak_memory_mb
 
@@ -27,7 +28,7 @@ class Trainer:
         self.model = self.learner.compute.model
         self.loader = Loader(state.data.corpora, self.model.vocabs, self.config.batches, self.config.run.seed)
         self.last_step = self.progress.last_step(self.loader)
-        self.signal_number = 0
+        self.length, self.signal_number = self.progress.length(self.loader), 0
         self.sample = self.loader.mixed_batch(0) + self.loader.mixed_batch(1)
         self.learner.enter_step(state.step + 1, self.progress.epochs)
         self.learner.probe.refuse_losses_without_gradient(self.sample, self.last_step)
@@ -49,7 +50,8 @@ class Trainer:
             while not self.is_finished:
                 update, step = next(updates), progress.step + 1
                 learner.enter_step(step, progress.epochs)
-                learner.take_step(update, step, self.last_step, self.loader.mixed_batch)
+                rate = learning_rate(self.config.optimizer, step, self.last_step, self.model.sizes.decoder, self.length)
+                learner.take_step(update, step, rate, self.loader.mixed_batch)
                 progress.advance(update)
                 progress.seconds = time.monotonic() - clock_start
                 emit(Stepped(step, progress.epochs))

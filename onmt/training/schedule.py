@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from onmt.config.training import OptimizerOptions
 
 
-def learning_rate(options: OptimizerOptions, step: int, last_step: int, width: int) -> float:
+def learning_rate(
+    options: OptimizerOptions, step: int, last_step: int, width: int, length: float | None = None
+) -> float:
+    """`length` is the whole run in steps of today's size, if that has changed on the way."""
     warmup = max(options.warmup_steps, 1)
     decays = max(step - options.start_decay_steps + options.decay_steps, 0) // options.decay_steps
     noam = width**-0.5 * min(step**-0.5, step * warmup**-1.5)
@@ -14,7 +17,7 @@ def learning_rate(options: OptimizerOptions, step: int, last_step: int, width: i
         "noam": noam,
         "noamwd": noam * options.learning_rate_decay**decays,
         "rsqrt": max(step, warmup) ** -0.5,
-        "linear": min(step / warmup, (last_step + 1 - step) / max(last_step + 1 - warmup, 1)),
+        "linear": min(step / warmup, (last_step + 1 - step) / max((length or last_step) + 1 - warmup, 1), 1),
     }
     return options.learning_rate * factors[options.decay_method]
 
