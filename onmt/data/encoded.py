@@ -1,7 +1,7 @@
 """A corpus tokenised once onto the disk, from which pairs are read in any order.
 
 Tokens are numbered in order of appearance, so one pass serves both for counting and for training,
-whatever the vocabulary. Memory holds 12 bytes for each pair.
+whatever the vocabulary. Memory holds 12 bytes for each pair, and 8 more once its text is asked for.
 """
 
 import array
@@ -10,7 +10,7 @@ import dataclasses
 import functools
 import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -52,12 +52,15 @@ class EncodedCorpus:
         self.corpus, self._cache_dir = corpus, cache_dir
         self.pipelines = corpus.pipelines(assets, training=True)
         self.sampled = any(pipeline.sampled for pipeline in self.pipelines.values())
-        self.fingerprint = fingerprint(_FINGERPRINT_VERSION, corpus.fingerprint(assets), most_lines)
+        # An older run's fingerprint left out the files that onmt_tokenize's arguments name.
+        known = {k: v for k, v in assets.items() if not (corpus.transforms.legacy_text and "_onmttok_" in k)}
+        self.fingerprint = fingerprint(_FINGERPRINT_VERSION, corpus.fingerprint(known), most_lines)
 
         def build(folder: Path) -> None:
             _write(folder, _encode_all(self.pipelines, itertools.islice(corpus.pairs(), most_lines), workers), corpus)
 
-        self.folder = cached(cache_dir, f"corpus-{_CACHE_VERSION}-{self.fingerprint}", build)
+        name = f"corpus-{fingerprint(_CACHE_VERSION, corpus.fingerprint(assets), most_lines)}"
+        self.folder = cached(cache_dir, name, build)
         summary = json.loads((self.folder / "summary.json").read_bytes())
         self.counts: dict[Side, dict[str, int]] = summary["counts"]  # in order of the tokens' numbers
         self.dropped = Dropped(**summary["dropped"])
@@ -78,7 +81,7 @@ class EncodedCorpus:
     @functools.cached_property
     def _texts(self) -> _Records:
         """Copied on first use, since a compressed file cannot be read in any order."""
-        name = f"text-{_CACHE_VERSION}-{fingerprint(self.corpus.digests)}"
+        name = f"text-{fingerprint(_CACHE_VERSION, self.corpus.digests)}"
         return _Records(cached(self._cache_dir, name, functools.partial(_write_texts, self.corpus)) / "text")
 
     def numbers(self, indices: list[int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -137,21 +140,30 @@ def _numbering() -> dict[str, int]:
     return collections.defaultdict(itertools.count().__next__)
 
 
-def _encode(pipelines: dict[Side, Pipeline], pairs: list[Pair], index: int) -> _Chunk:
+def _encode(pipelines: dict[Side, Pipeline], pairs: Sequence[Pair], index: int) -> _Chunk:
     numberings = {side: _numbering() for side in SIDES}
+    all_numbers: dict[Side, list[int]] = {side: [] for side in SIDES}
 
-    def number(tokens: list[str], side: Side) -> array.array:
-        return array.array("i", list(map(numberings[side].__getitem__, tokens)))
+    def number(tokens: list[str], side: Side) -> range:
+        """One list for all lines takes far less time than one for each."""
+        numbers = all_numbers[side]
+        start = len(numbers)
+        numbers += map(numberings[side].__getitem__, tokens)
+        return range(start, len(numbers))
 
     kept, dropped = encode_pairs(pipelines, pairs, derive_seed(index), number)
     chunk = _Chunk([], [], np.empty((len(kept), 2), np.uint16), dropped)
-    for column, numbering in enumerate(numberings.values()):
-        sentences = [pair[column] for pair in kept]
-        numbers = np.frombuffer(b"".join(sentences), np.int32)
-        is_kept = np.bincount(numbers, minlength=len(numbering)) > 0  # some are only in dropped pairs
-        chunk.numbers.append((is_kept.cumsum(dtype=np.int32) - 1)[numbers])
-        chunk.tokens.append(list(itertools.compress(numbering, is_kept.tolist())))
-        chunk.lengths[:, column] = list(map(len, sentences))
+    for column, side in enumerate(SIDES):
+        places = [pair[column] for pair in kept]
+        chunk.lengths[:, column] = list(map(len, places))
+        numbers, tokens = np.asarray(array.array("I", all_numbers[side])), list(numberings[side])
+        if dropped:
+            numbers = np.concatenate([numbers[:0], *(numbers[place.start : place.stop] for place in places)])
+            is_kept = np.bincount(numbers, minlength=len(tokens)) > 0
+            numbers = (is_kept.cumsum(dtype=np.int32) - 1)[numbers]
+            tokens = list(itertools.compress(tokens, is_kept.tolist()))
+        chunk.numbers.append(numbers)
+        chunk.tokens.append(tokens)
     return chunk
 
 
@@ -197,7 +209,7 @@ def _write(folder: Path, encoded: Iterable[_Chunk], corpus: Corpus) -> None:
     with progress_bar() as progress:
         task = progress.add_task(f"Reading {corpus.name}", total=None)
         for chunk in encoded:
-            side_of_token = np.repeat(np.tile([0, 1], len(chunk.lengths)), chunk.lengths.ravel())
+            side_of_token = np.repeat(np.tile(np.array([0, 1], np.int8), len(chunk.lengths)), chunk.lengths.ravel())
             interleaved = np.empty(len(side_of_token), np.int32)
             for side, numbering in enumerate(numberings):
                 renumbered = np.fromiter(map(numbering.__getitem__, chunk.tokens[side]), np.int32)

@@ -2,12 +2,18 @@
 
 import functools
 import json
+import logging
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from onmt.data.cache import cached
+from onmt.data.corpus import Corpus, name_lines
 from onmt.files import file_digest, fingerprint, read_lines
+
+logger = logging.getLogger(__name__)
+
+_HARMLESS_SHARE = 0.01
 
 
 def _key(line: str) -> str:
@@ -28,3 +34,17 @@ def seen_in_training(held_out: Iterable[str], training: Iterable[str], cache_dir
         name = f"overlap-{fingerprint(file_digest(path), sorted(wanted))}"
         seen.update(json.loads((cached(cache_dir, name, functools.partial(search, path)) / "found.json").read_text()))
     return {path: [n for n, key in enumerate(keys, start=1) if key in seen] for path, keys in keys_by_file.items()}
+
+
+def report_overlap(validation: Sequence[Corpus], training: Sequence[Corpus], cache_dir: Path) -> None:
+    seen = seen_in_training([each.paths[0] for each in validation], [each.paths[0] for each in training], cache_dir)
+    for corpus in validation:
+        if lines := seen[corpus.paths[0]]:
+            total = sum(1 for _ in corpus.pairs())
+            found = f"training has {len(lines):,} of its {total:,} sources too ({name_lines(lines, len(lines))})"
+            if len(lines) > _HARMLESS_SHARE * total:
+                logger.warning("Corpus %s: %s, so its scores are optimistic.", corpus.describe(), found)
+            else:
+                logger.info("Corpus %s: %s.", corpus.describe(), found)
+
+

@@ -12,8 +12,9 @@ from onmt.config.transforms import TransformOptions
 from onmt.data.assets import Publish, gather_assets
 from onmt.data.cache import hand_over, is_users_file, leave_copy
 from onmt.data.corpus import BLANK, OVER_LIMIT, Corpus, Dropped, name_lines
+from onmt.data.directions import directions, weigh_by_temperature
 from onmt.data.encoded import EncodedCorpus
-from onmt.data.overlap import seen_in_training
+from onmt.data.overlap import report_overlap
 from onmt.data.subwords import Assets
 from onmt.data.transforms import special_tokens
 from onmt.data.vocab import FILLER, Counts, Vocab, Vocabs, build_vocab, format_counts, read_counts
@@ -24,7 +25,6 @@ from onmt.outputs import Output, check_outputs
 logger = logging.getLogger(__name__)
 
 HIGH_UNKNOWN_RATE, _HOPELESS_UNKNOWN_RATE = 0.2, 0.99
-_HARMLESS_OVERLAP = 0.01
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,8 +63,8 @@ def load_data(
 ) -> TrainingData:
     """Reads every training corpus once. `inherited` are the assets of the checkpoint to go on from."""
     options = config.data
-    corpora = _directions(options.training_corpora, config.transforms, options.dual_training)
-    validation = _directions(options.validation_corpora, config.transforms)
+    corpora = directions(options.training_corpora, config.transforms, options.dual_training)
+    validation = directions(options.validation_corpora, config.transforms)
     for corpus in validation:
         corpus.refuse_if_empty(sum(all(map(str.strip, pair)) for pair in corpus.pairs()), Dropped())
     # Shared subwords are learnt from both sides, so a second direction would only repeat the text.
@@ -75,28 +75,10 @@ def load_data(
     for each in encoded:
         _report_dropped(each, options.skip_empty_level)
     if config.samples_by_temperature:
-        _weigh_by_temperature(encoded, options.sampling_temperature)
-    if publish is None:
-        _report_overlap(validation, corpora, config.cache_dir)
+        weigh_by_temperature(encoded, options.sampling_temperature)
+    if publish is None:  # onmt_build_vocab has no use for this pass
+        report_overlap(validation, corpora, config.cache_dir)
     return TrainingData(encoded, validation, assets)
-
-
-def _directions(named: Mapping[str, CorpusOptions], transforms: TransformOptions, dual: bool = False) -> list[Corpus]:
-    corpora = [Corpus.of(name, options, transforms) for name, options in named.items()]
-    return corpora + [corpus.reversed() for corpus in corpora if dual or named[corpus.name].both_ways]
-
-
-def _weigh_by_temperature(corpora: Sequence[EncodedCorpus], temperature: float) -> None:
-    """Arivazhagan et al. 2019. Corpora of one direction count as one, and divide its share by their sizes."""
-    sizes: collections.Counter[tuple[str, str]] = collections.Counter()
-    for each in corpora:
-        sizes[each.corpus.languages] += len(each)
-    weights = {languages: size ** (1 / temperature) for languages, size in sizes.items()}
-    for each in corpora:
-        languages = each.corpus.languages
-        each.corpus = dataclasses.replace(each.corpus, weight=weights[languages] * len(each) / sizes[languages])
-    shares = (f"{'-'.join(languages)} {weight / sum(weights.values()):.1%}" for languages, weight in weights.items())
-    logger.info("Shares of the examples, at sampling_temperature %g: %s.", temperature, ", ".join(shares))
 
 
 def _report_dropped(encoded: EncodedCorpus, skip_empty_level: str) -> None:
@@ -106,18 +88,6 @@ def _report_dropped(encoded: EncodedCorpus, skip_empty_level: str) -> None:
     is_odd = OVER_LIMIT in dropped.counts or (BLANK in dropped.counts and skip_empty_level == "warning")
     summary = f"{len(encoded):,} pairs kept{dropped.describe([BLANK] * (skip_empty_level == 'silent'))}"
     logger.log(logging.WARNING if is_odd else logging.INFO, "Corpus %s: %s.", name, summary)
-
-
-def _report_overlap(validation: Sequence[Corpus], training: Sequence[Corpus], cache_dir: Path) -> None:
-    seen = seen_in_training([each.paths[0] for each in validation], [each.paths[0] for each in training], cache_dir)
-    for corpus in validation:
-        if lines := seen[corpus.paths[0]]:
-            total = sum(1 for _ in corpus.pairs())
-            found = f"training has {len(lines):,} of its {total:,} sources too ({name_lines(lines, len(lines))})"
-            if len(lines) > _HARMLESS_OVERLAP * total:
-                logger.warning("Corpus %s: %s, so its scores are optimistic.", corpus.describe(), found)
-            else:
-                logger.info("Corpus %s: %s.", corpus.describe(), found)
 
 
 def _named_path(config: TrainConfig, key: str) -> str | None:

@@ -186,6 +186,14 @@ def test_a_fingerprint_stays_what_released_checkpoints_hold(tmp_path):
     assert prepare(tmp_path, corpus(tmp_path, "a", ["A b"], ["c"]), **options)[1].fingerprint == "d03ae8f5c0ae0f23e402"
 
 
+def test_editing_the_codes_that_onmttok_arguments_name_changes_the_tokens(tmp_path):
+    data, codes = corpus(tmp_path, "a", ["abc"]), tmp_path / "codes"
+    options = {"transforms": ["onmt_tokenize"], "src_onmttok_kwargs": {"mode": "space", "bpe_model_path": str(codes)}}
+    for merge, pieces in (("a b", "ab c"), ("b c</w>", "a bc")):
+        write(codes, ["#version: 0.2", merge])
+        assert pairs_of(read_batches(prepare(tmp_path, data, **options), 1)) == [(pieces, "abc")]
+
+
 def test_a_pipe_is_refused_by_name_and_no_failure_is_cached(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(UserError, match="pipe is a pipe"):
