@@ -29,5 +29,3 @@ def weigh_by_temperature(corpora: Sequence[EncodedCorpus], temperature: float) -
         each.corpus = dataclasses.replace(each.corpus, weight=weights[languages] * len(each) / sizes[languages])
     shares = (f"{'-'.join(languages)} {weight / sum(weights.values()):.1%}" for languages, weight in weights.items())
     logger.info("Shares of the examples, at sampling_temperature %g: %s.", temperature, ", ".join(shares))
-
-

@@ -41,8 +41,8 @@ class _Records:
         # Plain reads, since a memory map would count the whole file as this process's memory.
         with open(self.path, "rb", buffering=0) as stream:
             for index in indices:
-                start = stream.seek(self.ends[index - 1] if index else 0)
-                yield stream.read(self.ends[index] - start)
+                start = stream.seek(self.ends.item(index - 1) if index else 0)
+                yield stream.read(self.ends.item(index) - start)
 
 
 class EncodedCorpus:

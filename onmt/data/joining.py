@@ -39,7 +39,7 @@ def join_some(encoded: EncodedCorpus, indices: list[int], seed: int) -> list[Cor
     splits = [bool(subword_kind(transforms, side)) for side in SIDES]
     joined, start = [], 0
     while start < len(indices):
-        count = generator.integers(_FEWEST, _MOST + 1) if start < corpus.join_pairs * len(indices) else 1
+        count = int(generator.integers(_FEWEST, _MOST + 1)) if start < corpus.join_pairs * len(indices) else 1
         while count > 1 and (
             (lengths[start : start + count].sum(0) > most_tokens).any() or not all(may_join[start : start + count])
         ):

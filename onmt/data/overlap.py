@@ -46,5 +46,3 @@ def report_overlap(validation: Sequence[Corpus], training: Sequence[Corpus], cac
                 logger.warning("Corpus %s: %s, so its scores are optimistic.", corpus.describe(), found)
             else:
                 logger.info("Corpus %s: %s.", corpus.describe(), found)
-
-

@@ -6,12 +6,11 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from onmt.config.data import SIDES, CorpusOptions, Side
+from onmt.config.data import SIDES, Side
 from onmt.config.train_config import TrainConfig
-from onmt.config.transforms import TransformOptions
 from onmt.data.assets import Publish, gather_assets
 from onmt.data.cache import hand_over, is_users_file, leave_copy
-from onmt.data.corpus import BLANK, OVER_LIMIT, Corpus, Dropped, name_lines
+from onmt.data.corpus import BLANK, OVER_LIMIT, Corpus, Dropped
 from onmt.data.directions import directions, weigh_by_temperature
 from onmt.data.encoded import EncodedCorpus
 from onmt.data.overlap import report_overlap
