@@ -8,7 +8,7 @@ from typing import cast
 
 from onmt.config.data import MAX_SENTENCE_TOKENS, SIDES, CorpusOptions, Side, language_code
 from onmt.config.transforms import TransformOptions
-from onmt.data.subwords import Assets
+from onmt.data.transform import Assets
 from onmt.data.transforms import Pipeline, apply_to_pairs
 from onmt.data.vocab import Vocabs
 from onmt.errors import UserError

@@ -18,7 +18,7 @@ import numpy as np
 from onmt.config.data import SIDES, Side
 from onmt.data.cache import cached
 from onmt.data.corpus import Corpus, Dropped, Pair, encode_pairs
-from onmt.data.subwords import Assets
+from onmt.data.transform import Assets
 from onmt.data.transforms import SUBWORD_TRANSFORMS, Pipeline
 from onmt.errors import UserError
 from onmt.files import derive_seed, file_digest, fingerprint

@@ -14,7 +14,7 @@ from onmt.data.corpus import BLANK, OVER_LIMIT, Corpus, Dropped
 from onmt.data.directions import directions, weigh_by_temperature
 from onmt.data.encoded import EncodedCorpus
 from onmt.data.overlap import report_overlap
-from onmt.data.subwords import Assets
+from onmt.data.transform import Assets
 from onmt.data.transforms import special_tokens
 from onmt.data.vocab import FILLER, Counts, Vocab, Vocabs, build_vocab, format_counts, read_counts
 from onmt.errors import UserError

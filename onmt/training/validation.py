@@ -14,7 +14,7 @@ from onmt.config.validation import ValidationOptions
 from onmt.data.batch import Example
 from onmt.data.batching import cut_batches
 from onmt.data.corpus import OVER_LIMIT, Corpus, CorpusLine, Dropped, encode_pairs, to_ids
-from onmt.data.subwords import Assets
+from onmt.data.transform import Assets
 from onmt.evaluation import Scorer, metric_name
 from onmt.files import fingerprint, write_lines
 from onmt.losses import LossCompute
