@@ -1,11 +1,14 @@
 """sacreBLEU's TER with the same results, sooner.
 
 Nearly all of TER's time goes into the edit distance of each candidate shift, which sacreBLEU computes in
-Python. Its search stays; rapidfuzz computes those distances wherever the two provably agree.
+Python. Its search stays; rapidfuzz computes those distances wherever the two provably agree, and NumPy the rest.
 """
 
+import functools
+import math
 from typing import Any
 
+import numpy as np
 import sacrebleu
 from rapidfuzz.distance import Levenshtein
 from sacrebleu.metrics import lib_ter
@@ -17,17 +20,32 @@ class _Distances:
     def __init__(self, reference: list[str]) -> None:
         self.unshifted: list[str] = []
         self._reference = reference
-        self._in_band = lib_ter.BeamEditDistance(reference)
+        self._with_trace = lib_ter.BeamEditDistance(reference)
+        self._matches = functools.cache(lambda word: np.array([False, *(word == each for each in reference)]))
 
     def __call__(self, words: list[str]) -> tuple[int, str]:
-        if words is not self.unshifted:
-            distance = Levenshtein.distance(words, self._reference)
-            # sacreBLEU looks only in a band around the diagonal. A path strays from that by at most the
-            # greater of its insertions and deletions, and by 1 for rounding.
-            stray = (distance + abs(len(words) - len(self._reference))) // 2 + 1
-            if stray < lib_ter._BEAM_WIDTH or self._a_best_path_is_in_band(words):
-                return distance, ""
-        return self._in_band(words)
+        if words is self.unshifted:
+            return self._with_trace(words)
+        distance = Levenshtein.distance(words, self._reference)
+        # sacreBLEU looks only in a band around the diagonal. A path strays from that by at most the
+        # greater of its insertions and deletions, and by 1 for rounding.
+        stray = (distance + abs(len(words) - len(self._reference))) // 2 + 1
+        is_the_same = stray < lib_ter._BEAM_WIDTH or self._a_best_path_is_in_band(words)
+        return distance if is_the_same else self._within_band(words), ""
+
+    def _within_band(self, words: list[str]) -> int:
+        """sacreBLEU's table, a row at a time. Each cell is kept less its column, which makes insertions free."""
+        size, slope = len(self._reference), len(self._reference) / len(words)
+        width = lib_ter._BEAM_WIDTH + (math.ceil(slope / 2) if slope / 2 > lib_ter._BEAM_WIDTH else 0)
+        row = np.zeros(size + 2)  # column j is at j + 1
+        row[0] = np.inf
+        for index, word in enumerate(words, start=1):
+            centre = math.floor(index * slope)
+            start, end = max(centre - width, 0), size + 1 if index == len(words) else min(centre + width, size + 1)
+            cells = np.minimum(row[start:end] - self._matches(word)[start:end], row[start + 1 : end + 1] + 1)
+            row.fill(np.inf)
+            np.minimum.accumulate(cells, out=row[start + 1 : end + 1])
+        return int(row[-1]) + size
 
     def _a_best_path_is_in_band(self, words: list[str]) -> bool:
         """The path is straight between its corners. The margin is for rounding."""

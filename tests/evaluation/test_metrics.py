@@ -67,9 +67,10 @@ def test_distances_are_sacrebleus_on_both_sides_of_the_edge_of_its_band():
 
 def test_distances_of_long_lines_are_sacrebleus():
     random = np.random.default_rng(0)
-    for _ in range(40):
-        words, reference = (list(map(str, random.integers(12, size=random.integers(40, 130)))) for _ in range(2))
-        assert _Distances(reference)(words)[0] == BeamEditDistance(reference)(words)[0]
+    for sizes in [*random.integers(40, 130, (30, 2)), (2, 130), (130, 2)]:
+        words, reference = (list(map(str, random.integers(12, size=size))) for size in sizes)
+        distances = _Distances(reference)
+        assert distances(words)[0] == distances._within_band(words) == BeamEditDistance(reference)(words)[0]
 
 
 def test_precision_counts_reference_positions_over_the_corpus():
