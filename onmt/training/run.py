@@ -12,6 +12,7 @@ from typing import Any
 
 from onmt.checkpoint.checkpoint import Checkpoint
 from onmt.checkpoint.storage import load_checkpoint
+from onmt.config.data import DataOptions
 from onmt.config.run import RunOptions
 from onmt.config.train_config import TrainConfig, given_options
 from onmt.config.training import DeviceOptions
@@ -59,7 +60,7 @@ def _train_rank(given: Mapping[str, Any], ranks: Ranks) -> TrainResult:
     with contextlib.ExitStack() as stack:
         if ranks.is_first:
             outputs = [Output("log_file", run.log_file), Output("save_model", files.metrics)]
-            check_outputs(outputs, _files_named({**given, "log_file": None}))
+            check_outputs(outputs, _files_named({**given, "log_file": None, "data": DataOptions.pick(given).paths}))
             stack.enter_context(log_to_file(run.log_file))
         else:
             logging.getLogger("onmt").setLevel(logging.ERROR)
@@ -82,7 +83,7 @@ def _train_rank(given: Mapping[str, Any], ranks: Ranks) -> TrainResult:
         if trainer.is_finished:
             _refuse_unless_done(start, owns_start and not has_later, trainer.state.data.fingerprint)
         if ranks.is_first:
-            stack.enter_context(files.claim(start, step, run))
+            stack.enter_context(files.claimed(start, step, run))
         del start  # its file may be large, and is about to be replaced
         trainer.run()
     return _result(trainer, files)
@@ -93,8 +94,8 @@ def _files_named(options: Mapping[str, Any]) -> Iterator[str]:
         for each in value if isinstance(value, list | tuple) else [value]:
             if isinstance(each, Mapping):
                 yield from _files_named(each)
-            elif isinstance(each, str | Path) and os.path.isfile(each):
-                yield str(each)
+            elif isinstance(each, str | Path) and os.path.isfile(path := os.path.expanduser(each)):
+                yield path
 
 
 def _starting_checkpoint(run: RunOptions, files: RunFiles, ranks: Ranks) -> Checkpoint | None:

@@ -102,45 +102,56 @@ class RunFiles:
         goes_on = self.goes_on(start, step)
         return [path for path, later in self.checkpoints().items() if later > step or not goes_on]
 
-    def claim(self, start: Checkpoint | None, step: int, run: RunOptions) -> contextlib.AbstractContextManager[Any]:
+    @contextlib.contextmanager
+    def claimed(self, start: Checkpoint | None, step: int, run: RunOptions) -> Iterator[None]:
         """Makes room for such a run. If that moves `start`, and the run fails before it has saved, all moves back."""
-        own_start, goes_on, in_the_way = self.path_of(start), self.goes_on(start, step), self.in_the_way(start, step)
+        own_start, goes_on = self.path_of(start), self.goes_on(start, step)
         if start and own_start and goes_on:
             carried = start.resume.get("files", {})
             self.run_id, self._starts = carried.get("run_id", self.run_id), set(carried.get("starts", []))
-            self._starts |= {own_start.name} if run.train_from != "latest" else set()
-        records = [path for path in (self.metrics, self.tables) if exists(path)]
-        undo = contextlib.ExitStack()
-        if not in_the_way:
+            if run.train_from != "latest":
+                self._starts.add(own_start.name)
+        aside = self._move_aside(self.in_the_way(start, step), goes_on, start)
+        del start  # its file may be large
+        moved_start = aside / own_start.name if aside and own_start and not goes_on else None
+        if aside and run.overwrite_checkpoints:
+            kept = [moved_start, *shards_beside(moved_start)] if moved_start else []
+            self._superseded = [path for path in aside.iterdir() if path not in kept]
+        if moved_start:
+            logger.warning("So the model that this run starts from is now %s.", moved_start)
+        try:
+            yield
+        finally:
+            if moved_start and not self._has_saved:
+                self._move_back(moved_start.parent)
+
+    def _move_aside(self, checkpoints: list[Path], goes_on: bool, start: Checkpoint | None) -> Path | None:
+        """The new folder that has them, if there are any."""
+        records = list(filter(exists, (self.metrics, self.tables)))
+        if not checkpoints:
             for path in [] if goes_on else records:  # of a run that has left no model
                 path.unlink()
-            return undo
-
+            return None
         aside = unused_name(Path(f"{self.save_model}_earlier"))
-        moved = [each for path in in_the_way for each in (*shards_beside(path), path)]
-        if not goes_on:
+        aside.mkdir()
+        moved = [each for path in checkpoints for each in (*shards_beside(path), path)]
+        if goes_on:
+            for path in records:
+                shutil.copy(path, aside)
+        else:
             bests = [path for path in self._ending_in("best_until_*.pt") if not (start and path.samefile(start.path))]
             moved = [*records, *bests, *moved]
-        aside.mkdir()
         for path in moved:
             path.rename(aside / path.name)
-        for path in records if goes_on else []:
-            shutil.copy(path, aside)
-        logger.warning("%s had checkpoints of %s. They are now in %s.", self.save_model, _WHOSE[goes_on], aside)
-        if own_start in moved:
-            logger.warning("So the model that this run starts from is now %s.", aside / own_start.name)
-            undo.callback(self._move_back, aside)
-        if run.overwrite_checkpoints:
-            kept = [own_start, *shards_beside(aside / own_start.name)] if own_start else []
-            self._superseded = [path for path in aside.iterdir() if path.name not in {each.name for each in kept}]
-        return undo
+        whose = "later steps" if goes_on else "another run"
+        logger.warning("%s had checkpoints of %s. They are now in %s.", self.save_model, whose, aside)
+        return aside
 
     def _move_back(self, aside: Path) -> None:
-        if not self._has_saved:
-            for path in aside.iterdir():
-                path.replace(self.folder / path.name)
-            aside.rmdir()
-            logger.warning("This run has saved nothing, so the files of %s are back in place.", aside)
+        for path in list(aside.iterdir()):
+            path.replace(self.folder / path.name)
+        aside.rmdir()
+        logger.warning("This run has saved nothing, so the files of %s are back in place.", aside)
 
     def set_best_aside(self, step: int) -> Path:
         kept = self._copy_best(step)
@@ -177,9 +188,6 @@ class RunFiles:
             logger.info("Deleted the earlier checkpoints, as overwrite_checkpoints asks.")
             with contextlib.suppress(OSError):  # it may hold the start
                 aside.rmdir()
-
-
-_WHOSE = {True: "later steps", False: "another run"}
 
 
 def _flush_names(folder: Path) -> None:

@@ -1,32 +1,34 @@
 """Steps that go wrong, disks that fill, and hostile files."""
 
 import argparse
+import contextlib
 import logging
 import resource
-import subprocess
 
 import pytest
 import torch
 
 import onmt
+from onmt.bin import translate
 from onmt.checkpoint.storage import OUR_KEY, load_checkpoint
 from onmt.losses import LossCompute
 from onmt.training import setup
 from onmt.training.run_files import RunFiles
 from onmt.training.update import Updater
-from tests.support import command_line, flags, sample_lines, tiny_config, write
+from tests.support import sample_lines, tiny_config, write
 from tests.training.runs import assert_same_state, records, weights
 
 
 def spoil_steps(monkeypatch, steps):
-    apply, calls = Updater.apply, iter(range(1, 1000))
+    backward = Updater._backward
 
-    def spoilt(self, *arguments):
-        if next(calls) in steps:
+    def spoilt(self, batches, plan):
+        sums = backward(self, batches, plan)
+        if plan.step in steps:
             self.compute.model.generator.bias.grad[0] = torch.nan
-        return apply(self, *arguments)
+        return sums
 
-    monkeypatch.setattr(Updater, "apply", spoilt)
+    monkeypatch.setattr(Updater, "_backward", spoilt)
 
 
 def test_a_non_finite_step_is_skipped_and_counted(tmp_path, monkeypatch):
@@ -72,31 +74,46 @@ def test_fp16_scales_its_gradients_and_resumes_exactly(tmp_path, monkeypatch):
 
 def test_a_batch_that_runs_out_of_memory_is_split_not_dropped(tmp_path, monkeypatch):
     config = tiny_config(tmp_path, optim="sgd", dropout=0, attention_dropout=0, accum_count=2)
-    roomy, call = onmt.train(config, save_model=tmp_path / "roomy"), LossCompute.__call__
+    roomy, call = onmt.train(config, save_model=tmp_path / "roomy"), LossCompute.forward
 
-    def cramped(self, batch, *arguments):
-        totals = call(self, batch, *arguments)  # so that it leaves gradients behind
-        if len(batch.examples) > 5:
+    def cramped(self, batch, *arguments, **named):
+        if len(batch.examples) > 8:
+            if self.training:  # as an earlier batch of the update would
+                self.model.generator.bias.grad = torch.ones_like(self.model.generator.bias)
             raise torch.OutOfMemoryError
-        return totals
+        return call(self, batch, *arguments, **named)
 
-    monkeypatch.setattr(LossCompute, "__call__", cramped)
+    monkeypatch.setattr(LossCompute, "forward", cramped)
     cramped_result = onmt.train(config)
     torch.testing.assert_close(weights(cramped_result), weights(roomy), atol=1e-6, rtol=0)
     assert cramped_result.best_scores == pytest.approx(roomy.best_scores, rel=1e-4)
+
+
+@contextlib.contextmanager
+def room_for(size):
+    """No file can grow past `size` bytes."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_full_disk_leaves_the_earlier_translation_whole(tmp_path, trained):
+    earlier, words = write(tmp_path / "out", ["earlier"]), ["-model", str(trained()), "-beam_size", "1"]
+    source = write(tmp_path / "src", ["Bonjour.", *[""] * 9000])
+    with room_for(5000):
+        assert translate.main([*words, "-src", source, "-output", earlier]) == 1
+    assert (tmp_path / "out").read_text() == "earlier\n" and (tmp_path / "out.partial").stat().st_size == 5000
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path):
     config = tiny_config(tmp_path, keep_checkpoint=1, train_from="latest")
     onmt.train(config)
     before = {path: path.read_bytes() for path in tmp_path.glob("*.pt")}
-    finished = subprocess.run(
-        command_line("train", *flags(config | {"train_steps": 9})),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000)),
-        capture_output=True,
-        text=True,
-    )
-    assert finished.returncode == 1 and "error: Cannot write" in finished.stderr and "Traceback" not in finished.stderr
+    with room_for(200_000), pytest.raises(onmt.UserError, match="Cannot write"):
+        onmt.train(config, train_steps=9)
     assert {path: path.read_bytes() for path in [*tmp_path.glob("*.pt"), *tmp_path.glob(".*.partial")]} == before
 
 

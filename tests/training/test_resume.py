@@ -28,7 +28,14 @@ def busy_config(folder, architecture, **options):
         "src_subword_nbest": -1,
         "src_subword_alpha": 0.2,
     }
-    usual = {"losses": EVERY_LOSS, "pressure_every": 4, "average_decay": 0.05, "accum_count": 2, "batch_size": 6}
+    sampled_late = EVERY_LOSS["minimum_risk"] | {"start_step": options["train_steps"] - 1}  # sampling is slow
+    usual = {
+        "losses": EVERY_LOSS | {"minimum_risk": sampled_late},
+        "pressure_every": 4,
+        "average_decay": 0.05,
+        "accum_count": 2,
+        "batch_size": 6,
+    }
     usual |= {"bucket_size": 25, "valid_steps": 5, "early_stopping": 50, "report_every": 1, "optim": "muon"}
     return tiny_config(folder, architecture, pairs=70, **sampling | usual | options)
 
@@ -147,7 +154,9 @@ def test_new_words_need_update_vocab_and_old_ones_keep_their_rows(tmp_path, capl
     assert kept.vocabs.tgt.tokens == old.vocabs.tgt.tokens and "with its vocabularies" in caplog.text
     new = load_checkpoint(onmt.train(config, save_model=tmp_path / "new", update_vocab=True).last_checkpoint)
     assert new.vocabs.tgt.tokens[4:7] == ["new", "the", "le"]
-    assert f"lacks {sum(map(is_word, old.vocabs.tgt.tokens)) - 2} tokens" in caplog.text
+    assert (
+        f"lacks {len(set(filter(is_word, old.vocabs.tgt.tokens)) - set(new.vocabs.tgt.tokens))} tokens" in caplog.text
+    )
     for name in (*TABLE_NAMES.values(), "generator.weight", "generator.bias"):
         assert torch.equal(new.weights[name][5], old.weights[name][old.vocabs.tgt.ids["the"]])
 
