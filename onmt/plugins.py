@@ -6,7 +6,7 @@ import inspect
 import secrets
 import sys
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -66,23 +66,27 @@ def code_digest(entry: Any) -> str:
     return f"{_THIS_PROCESS}-{id(entry)}"
 
 
-def portable(entry: Any) -> Any:
-    """What unpickles as `entry` in a process that has not loaded its plug-in."""
-    return _Portable(entry) if entry.__module__ in _sources else entry
+def portable(name: str, entry: Any) -> Any:
+    """What unpickles as the `entry` of that name, in a process that has not loaded its plug-in."""
+    return _Portable(name, entry.__module__) if entry.__module__ in _sources else entry
 
 
 class _Portable:
-    """Pickles as a plug-in's source and a name in it."""
+    """Pickles as a plug-in's source and a name that it registers."""
 
-    def __init__(self, entry: Any) -> None:
-        self.arguments = (entry.__module__, _sources[entry.__module__], entry.__qualname__)
+    def __init__(self, name: str, module: str) -> None:
+        self.arguments = (name, module, _sources[module])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _revive, self.arguments
 
 
-def _revive(module: str, source: tuple[str, bytes], name: str) -> Any:
-    if module not in _sources:
+def _revive(name: str, module: str, source: tuple[str, bytes]) -> Any:
+    def registered() -> Any:
+        return next(
+            (table[name] for table in _registries if getattr(table.get(name), "__module__", "") == module), None
+        )
+
+    if registered() is None:
         _run(*source)
-    names: Mapping[str, Any] = vars(sys.modules[module])
-    return names[name]
+    return registered()

@@ -77,4 +77,5 @@ def _outside_words(letters: str) -> re.Pattern[str]:
     marks = "".join(each for each in everything if unicodedata.category(each)[0] == "M") + "\u200c\u200d\u00ad"
     known = set(letters)
     newer = "".join(each for each in everything if each.isalpha() and each not in known and not is_cjk(each))
-    return re.compile(rf"([^{letters}{newer}{marks}\s.'`,\-][{marks}]*)")
+    # Ours are looked up only for what Moses would split off: a class with characters past U+FFFF is slow.
+    return re.compile(rf"([^{letters}\s.'`,\-](?:(?<=[\0-\xac])|(?<![{newer}{marks}]))(?:(?![\0-\xac])[{marks}])*)")

@@ -34,9 +34,9 @@ class _Prefix(Transform):
     """Puts tokens before each line."""
 
     def apply(self, lines: Sequence[str]) -> Sequence[str]:
-        prefix = self.options.of(self.side, "prefix")
-        is_tag = self.side == "src" and prefix == self.options.src_tag  # a line may bring its own
-        return lines if is_tag else [f"{prefix} {line}" for line in lines]
+        if self.side == "src" and self.options.prefix_in_use == self.options.src_tag:
+            return lines  # the pipeline adds it, unless a line brings its own
+        return [f"{self.options.of(self.side, 'prefix')} {line}" for line in lines]
 
     def undo(self, lines: Sequence[str]) -> list[str]:
         return [f"{line} ".removeprefix(f"{self.options.of(self.side, 'prefix')} ").strip(" ") for line in lines]
@@ -113,7 +113,7 @@ class Pipeline:
         self._seeded = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        users = {name: portable(transform) for name, transform in self.users_transforms.items()}
+        users = {name: portable(name, transform) for name, transform in self.users_transforms.items()}
         return Pipeline, (self.options, self.side, self.assets, self.training, users)
 
     @functools.cached_property
@@ -161,8 +161,9 @@ class Pipeline:
         if not any(lines):
             return lines
         # A language's tag is one token, so it comes after the transforms. Other tags go where `prefix` is.
-        stays_whole = not (self.options.legacy_text and "prefix" in self.options.transforms)
-        late = {tag for tag in set(tags) if stays_whole and tag.startswith(">>") and tag.endswith("<<")}
+        late = set(filter(None, tags))
+        if "prefix" in self.options.transforms:
+            late = {tag for tag in late if tag.startswith(">>") and tag.endswith("<<") and not self.options.legacy_text}
         for name, transform in self.steps:
             if name in without:
                 continue

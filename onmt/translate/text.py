@@ -83,6 +83,7 @@ class TextPath:
         self.target_pipeline = Pipeline(self.options, "tgt", assets)
         self._by_language = {"": self.target_pipeline}
         self._default_tag = self.options.src_tag
+        self._default_is_prefix = self._default_tag == self.options.prefix_in_use
         self._protects = "protect" in self.options.transforms
 
     @functools.cached_property
@@ -136,10 +137,9 @@ class TextPath:
         tag = written or (tag_for(self.options, language) if language else "")
         in_pieces = self.source_pipeline.is_split(text)
         stays_split = in_pieces and self.own_transforms
-        # A script that sends pieces sends its prefix too, but a language is ours to add.
-        if not tag and (self.options.languages or not stays_split):
-            tag = self._default_tag
-        if text and not tag and self.options.languages:
+        if not (stays_split and self._default_is_prefix):  # a script that sends pieces sends its prefix too
+            tag = tag or self._default_tag
+        if text and not (tag or self._default_tag) and self.options.languages:
             known = ", ".join(languages_of(self.options))
             raise UserError(f"the model has several languages: {known}. Choose one with tgt_lang.")
         texts, language = [text], self.options.src_tags.get(tag, "")
