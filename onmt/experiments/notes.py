@@ -30,7 +30,8 @@ def other_roles(test: Test, arm: Arm, digest: Callable[[str], str]) -> list[str]
     """The corpora of `arm` that `test` is too."""
     corpora = [("the validation", corpus) for corpus in arm.config.data.validation_corpora.values()]
     corpora += [(f"the training ({name})", corpus) for name, corpus in arm.config.data.training_corpora.items()]
-    return [role for role, corpus in corpora if digest(corpus.path_src) == digest(test.files.src)]
+    sources = [(role, path) for role, each in corpora for path in (each.path_src, *[each.path_tgt] * each.both_ways)]
+    return [role for role, path in sources if digest(path) == digest(test.files.src)]
 
 
 def _tests_that_training_sees(arms: Sequence[Arm], digest: Callable[[str], str], cache_dir: Path) -> Iterator[str]:
