@@ -36,6 +36,8 @@ def bert_tokenizer(model: str) -> WordPiece:
 def _converted_tokenizer(model: str, vocabulary: str) -> dict[str, Any]:
     """What `tokenizer.json` would hold. Only transformers knows all the settings of the older formats."""
     library = import_extra("transformers", "bert")
+    if vocabulary == "vocab.txt":
+        model_file(model, "tokenizer_config.json")  # without it, a cased model would be read as a lower-cased one
     is_bare_bert = vocabulary == "vocab.txt" and not find_file(model, "config.json")
     loader = library.BertTokenizer if is_bare_bert else library.AutoTokenizer
     try:

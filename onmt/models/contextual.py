@@ -32,7 +32,8 @@ def _encoder_config(settings: dict[str, Any]) -> Any:
     library, kind = import_extra("transformers", "bert"), str(settings.get("model_type"))
     if kind not in library.CONFIG_MAPPING:
         raise ConfigError(f"src_contextual_model: transformers has no model {quoted(kind)}, and no remote code is run.")
-    config = library.AutoConfig.for_model(**settings)
+    # An "implementation" may name a kernel on the Hub, which is code too.
+    config = library.AutoConfig.for_model(**{k: v for k, v in settings.items() if "implementation" not in k})
     if type(config) not in library.MODEL_FOR_MASKED_LM_MAPPING or config.is_encoder_decoder:
         raise ConfigError(f"src_contextual_model: a {kind} model is not an encoder alone, as BERT and XLM-R are.")
     return config
@@ -69,7 +70,9 @@ class ContextualBert(nn.Module):
     def load_pretrained(self, name: str) -> None:
         folder = weights_file(name).parent
         self.library.logging.set_verbosity_error()  # it would list the unused pre-training heads
-        self.bert, found = self.library.AutoModel.from_pretrained(folder, output_loading_info=True, **self.arguments)
+        self.bert, found = self.library.AutoModel.from_pretrained(
+            folder, config=self.bert.config, output_loading_info=True, **self.arguments
+        )
         if missing := sorted(found["missing_keys"]):
             raise UserError(f"{name} lacks {len(missing)} of its encoder's weights, such as {missing[0]}.")
         self.bert.requires_grad_(False).eval()

@@ -35,6 +35,8 @@ def save_encoder(folder, kind):
 @pytest.mark.parametrize("kind", ["xlm-roberta", "distilbert", "electra", "modernbert"])
 def test_a_source_is_embedded_as_the_library_would(tmp_path, kind):
     tokenizer, reference = save_encoder(tmp_path, kind)
+    settings = json.loads((tmp_path / "config.json").read_bytes()) | {"attn_implementation": "never heeded"}
+    (tmp_path / "config.json").write_text(json.dumps(settings))
     assets = contextual_assets(str(tmp_path))
     splitter, vocab = WordPiece(json.loads(assets[WORDPIECE_ASSET])), Vocab([*SPECIALS, *PIECES[4:]])
     encoder = ContextualBert(assets, vocab, layers=1)
