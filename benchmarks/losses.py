@@ -24,6 +24,7 @@ from onmt.data.loader import Loader, Position
 from onmt.runtime import keep_freed_memory
 from onmt.training.distributed import Ranks
 from onmt.training.setup import set_up
+from onmt.training.update import Plan
 
 BASELINE = "cross_entropy"
 
@@ -33,15 +34,15 @@ def step_seconds(config_path: Path, losses: list[str], batches: int) -> dict[str
     config = TrainConfig.parse(given_options(config_path, overrides))
     keep_freed_memory()
     state = set_up(config, None, False, torch.device("cpu"), Ranks())
-    updater, model = state.updater, state.updater.compute.model
-    model.set_dropout(dropout=config.init.dropout[0], attention_dropout=config.init.attention_dropout[0])
+    updater, model = state.learner.updater, state.learner.compute.model
+    state.learner.enter_step(1, 0)
     seconds: dict[str, list[float]] = {name: [] for name in (BASELINE, *losses)}
     with contextlib.closing(Loader(state.data.corpora, model.vocabs, config.batches, 1).batches(Position())) as stream:
         for number, batch in enumerate(itertools.islice(stream, batches + 1)):
             for name in list(seconds)[:: 1 if number % 2 else -1]:
                 started = time.perf_counter()
-                totals = updater.accumulate([batch.read()], {BASELINE: 1, name: 1}, batch.sentences, number)
-                updater.apply(totals, config.optimizer.learning_rate, 0)
+                weights, rate = {BASELINE: 1.0, name: 1.0}, config.optimizer.learning_rate
+                updater.update(Plan([batch.read()], weights, batch.sentences, rate, step=1, seed=number))
                 seconds[name].append(time.perf_counter() - started)
     return {name: each[1:] for name, each in seconds.items()}  # the first batch warms up
 

@@ -20,7 +20,7 @@ from benchmarks.commands import EOLE, OPENNMT, OURS, run, write_config
 from benchmarks.eole_config import for_eole
 from benchmarks.reporting import Row, new_parser, ratios, report
 from benchmarks.workloads import WORKLOADS, Workload, clean_copy
-from onmt.training.reporting import read_metrics
+from onmt.training.run_files import read_records
 
 _GPU_REPORT_STEPS = 60
 _OUR_GPU_FACTOR = 8  # we take this many times the steps, since our first hundreds also record CUDA graphs
@@ -76,7 +76,7 @@ def time_once(tool: str, options: dict[str, Any], cache: Path) -> Timing:
         command, *words = ["eole", "train"] if tool == EOLE else ["onmt_train"]
         finished = run(tool, command, [*words, "-config", config])
         if tool == OURS:
-            records = read_metrics(Path(name, "model_metrics.jsonl"))
+            records = read_records(Path(name, "model_metrics.jsonl"))
             reports = [(each["accuracy"], each["tokens_per_second"]) for each in records]
         else:
             found = re.findall(r"acc: +([\d.]+);.*?/ *(\d+) tok/s", finished.log)

@@ -12,7 +12,7 @@ from onmt.files import derive_seed
 from onmt.losses.base import Loss, PerChunk
 from onmt.losses.chunk import Chunk
 from onmt.losses.forward_pass import ForwardPass, Occasion
-from onmt.losses.output_layer import CORRECT, NLL, TOTAL, ChunkedTerms, Sums  # noqa: F401
+from onmt.losses.output_layer import TOTAL, ChunkedTerms, Sums
 from onmt.models.interfaces import EncoderDecoder
 from onmt.runtime import autocast, product_dtype, random_stream
 
@@ -31,7 +31,7 @@ class LossCompute(nn.Module):
     def forward(self, batch: Batch, weights: Mapping[str, float], step: int = 0, seed: int = 0) -> Sums:
         """The unweighted sum of each loss whose weight is not 0, and under `TOTAL` their weighted sum."""
         device = self.model.device
-        occasion = Occasion(step, product_dtype(self.model.target_table), self.chunk_size)
+        occasion = Occasion(product_dtype(self.model.target_table), step, self.chunk_size)
         whole, chunked = Sums(), dict[str, PerChunk]()
         with autocast(device, torch.float32):  # each pass goes back to the caller's precision
             with random_stream(seed, device):

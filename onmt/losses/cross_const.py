@@ -15,7 +15,7 @@ class CrossConst(Loss):
 
     def __init__(self, options: Options, setup: LossSetup) -> None:
         super().__init__(options, setup)
-        self.as_source = TargetAsSource(setup, "cross_const")
+        self.as_source = TargetAsSource.for_loss("cross_const", setup)
 
     def forward(self, run: ForwardPass) -> PerChunk:
         copying = run.over([(self.as_source(*pair), pair[1]) for pair in run.batch.examples])

@@ -19,9 +19,9 @@ from onmt.runtime import autocast, full_precision
 class Occasion:
     """What all the passes for one batch share."""
 
-    step: int
     dtype: torch.dtype  # of the model's products; the losses' own are in full precision
-    chunk_size: int
+    step: int = 0
+    chunk_size: int = 384
     logged: dict[str, Tensor] = dataclasses.field(default_factory=dict)
 
     @contextlib.contextmanager
@@ -46,7 +46,7 @@ class ForwardPass:
     def output_layer(self) -> OutputLayer:
         return self.model.output_layer(self.decoder_states)
 
-    @property
+    @functools.cached_property
     def target_table(self) -> Tensor:
         """[vocabulary, its own width], before any projection, and without a gradient."""
         return self.model.target_table.detach()

@@ -12,7 +12,7 @@ from onmt.errors import UserError
 from onmt.losses import TOTAL, Loss, LossCompute
 from onmt.losses.output_layer import NLL
 from onmt.losses.registry import CROSS_ENTROPY
-from onmt.runtime import autocast
+from onmt.runtime import autocast, within_memory
 
 _FIRST_TRY = 8  # sentences
 _FP16_SCALE = 2.0**10
@@ -73,6 +73,6 @@ class Probe:
         """Of the weights, and of the output without dropout."""
         model = self.compute.eval().model
         with autocast(model.device, self.dtype):
-            likelihood = self.compute(model.collator.batch(pairs[:_FIRST_TRY]), {})[NLL]
+            likelihood = sum(within_memory(lambda some: [self.compute(model.collator.batch(some), {})[NLL]], pairs[:4]))
         trained = [weight for weight in self.compute.parameters() if weight.requires_grad]
         return math.isfinite(likelihood) and bool(torch.stack([weight.sum() for weight in trained]).isfinite().all())

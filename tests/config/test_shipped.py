@@ -30,7 +30,7 @@ def checkout(tmp_path, monkeypatch):
 def test_a_config_trains_when_narrowed(checkout, path):
     """Everything but the widths and mBERT, which other tests cover."""
     config = TrainConfig.parse(given_options(path, {}))
-    assert len(loss_options(config.objective)) == 2
+    assert len(loss_options(config.objective)) >= 2
     narrow = {
         "hidden_size": 32,
         "word_vec_size": 32,

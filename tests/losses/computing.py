@@ -19,11 +19,11 @@ def with_origins(pairs):
     return [Example(*pair, SimpleNamespace(texts=tuple(map(text, pair)))) for pair in pairs]
 
 
-def make(architecture, losses, smoothing=0.1, chunk_size=7, tags=()):
+def make(architecture, losses, smoothing=0.1, chunk_size=7):
     model = tiny_model(architecture)
     config = TrainConfig.parse({"train_src": "-", "train_tgt": "-", "losses": losses, "label_smoothing": smoothing})
     targets = [[model.vocabs.tgt.tokens[word] for word in target] for _, target in EXAMPLES]
-    data = SimpleNamespace(sentences=lambda side: targets, tags=tags, corpora=[])
+    data = SimpleNamespace(sentences=lambda side: targets, corpora=[])
     setup = LossSetup(
         model.sizes,
         model.vocabs,

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from onmt.checkpoint.storage import load_checkpoint
-from onmt.training.reporting import read_metrics
+from onmt.training.run_files import read_records
 from tests.support import ARCHITECTURES
 
 each_architecture = pytest.mark.parametrize("architecture", ARCHITECTURES.values(), ids=ARCHITECTURES)
@@ -22,7 +22,7 @@ def weights(result):
 
 
 def records(result, kind="train"):
-    return [record for record in read_metrics(result.metrics) if record["kind"] == kind]
+    return [record for record in read_records(result.metrics) if record["kind"] == kind]
 
 
 def assert_identical(first, second):
