@@ -18,6 +18,8 @@ _PROJECTION_NAMES: dict[Side, str] = {
 def fold_projections(checkpoint: Checkpoint) -> Checkpoint:
     """A contextual source has no table, so it keeps its projection."""
     model, weights = checkpoint.model_options, dict(checkpoint.weights)
+    if weights.keys() & _PROJECTION_NAMES.values():
+        checkpoint.build_model()  # refuses a misfit, whose product could be of any size
     options = checkpoint.options | {"word_vec_size": -1}
     for side, name in TABLE_NAMES.items():
         options[f"{side}_word_vec_size"] = model.embedding_width(side)

@@ -16,7 +16,7 @@ from onmt.config.transforms import TransformOptions
 from onmt.data.assets import read_allowed_pieces, read_subword_model
 from onmt.data.onmttok import FILE_ARGUMENTS
 from onmt.data.subwords import subword_kind
-from onmt.data.transform import Assets
+from onmt.data.transform import Assets, split_tokens
 from onmt.data.vocab import Vocab, read_counts
 from onmt.errors import UserError
 from onmt.files import read_lines
@@ -82,8 +82,8 @@ def _is_sentencepiece(path: Path) -> bool:
 
 def _holds_merges(path: Path) -> bool:
     """Two words on each line are not enough: a merge joins single characters, or what earlier merges have made."""
-    lines = [line.replace("</w>", "").split(" ") for line in map(str.strip, read_lines(path)) if line]
-    merges = [[part for part in line if part] for line in lines if not line[0].startswith(("#version", "v3;"))]
+    lines = (split_tokens(line.replace("</w>", "")) for line in read_lines(path))
+    merges = [line for line in lines if line and not line[0].startswith(("#version", "v3;"))]
     made = {"".join(merge) for merge in merges}
     sound = sum(len(merge) <= 2 and all(len(part) == 1 or part in made for part in merge) for merge in merges)
     return sound > 0.9 * len(merges)  # people prune and join such files
