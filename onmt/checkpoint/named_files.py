@@ -4,6 +4,7 @@ Anyone can make a checkpoint, and what it names ends up in releases. So a name r
 the checkpoint or under the working directory, and that is what the name says.
 """
 
+import contextlib
 import logging
 import os
 from collections.abc import Callable
@@ -57,23 +58,26 @@ def _find(checkpoint: Path, option: str, name: str, is_valid: Callable[[Path], b
     # A relative name may mean another model's file in today's working directory.
     places = [checkpoint.parent / Path(name).name, Path(name)]
     beside = {checkpoint.parent.resolve(), checkpoint.resolve().parent}
-    for path in filter(os.path.isfile, places[::-1] if Path(name).is_absolute() else places):
+    for path in filter(os.path.isfile, dict.fromkeys(places[::-1] if Path(name).is_absolute() else places)):
         if path.resolve().parent not in beside and not path.resolve().is_relative_to(Path.cwd()):
-            problem = "neither beside it nor under the working directory"
-        elif not _passes(is_valid, path):
-            problem = "something else"
+            problem: str | None = "It is neither beside the checkpoint nor under the working directory."
         else:
+            problem = _problem(is_valid, path)
+        if not problem:
             logger.info("%s names its %s, which is read from %s.", checkpoint, option, path)
             return path
-        logger.warning("%s names %s as its %s. That is %s, so it is not used.", checkpoint, path, option, problem)
+        logger.warning("%s names %s as its %s, which is not used. %s", checkpoint, path, option, problem)
     return None
 
 
-def _passes(is_valid: Callable[[Path], bool], path: Path) -> bool:
+def _problem(is_valid: Callable[[Path], bool], path: Path) -> str | None:
     try:
-        return 0 < path.stat().st_size <= _MOST_BYTES and is_valid(path)
-    except UserError, OSError, RuntimeError, ValueError:
-        return False
+        with contextlib.suppress(RuntimeError, ValueError):  # SentencePiece's
+            if 0 < path.stat().st_size <= _MOST_BYTES and is_valid(path):
+                return None
+    except (UserError, OSError) as error:
+        return str(error)
+    return "It holds something else."
 
 
 def _is_sentencepiece(path: Path) -> bool:
