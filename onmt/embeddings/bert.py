@@ -21,8 +21,6 @@ _TABLES = {
 }
 _OLDER_TOKENISERS = ("vocab.txt", "sentencepiece.bpe.model", "spm.model", "spiece.model", "vocab.json")
 
-bert_file = model_file
-
 
 def bert_tokenizer(model: str) -> WordPiece:
     path = model_file(model, "tokenizer.json", *_OLDER_TOKENISERS)
