@@ -38,7 +38,7 @@ def _rows(trials: int) -> Iterator[Row]:
     cases |= {f"One other variant {scale}× as noisy": [1] * 5 + [scale] for scale in (3, 5, 10, 30)}
     cases |= {"The baseline 3× as noisy": [3] + [1] * 5}
     for name, scales in cases.items():
-        yield {"Noise": name} | {
+        yield Row({"Noise": name}) | {
             heading: f"{share_with_verdict(scales, gain, trials, is_pooled):.1%}"
             for heading, gain, is_pooled in [
                 ("Gain found", 1, True),

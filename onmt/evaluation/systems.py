@@ -12,7 +12,7 @@ from onmt.errors import UserError
 from onmt.evaluation.metric import Text
 from onmt.evaluation.resampling import CONFIDENCE, paired_tests
 from onmt.evaluation.scorer import Scorer
-from onmt.files import STANDARD_STREAM, StrPath, read_lines, require_equal_lengths
+from onmt.files import STANDARD_STREAM, StrPath, align, read_lines
 
 Source = StrPath | Text
 
@@ -98,8 +98,8 @@ def _read(named: list[tuple[str, Source]]) -> list[list[str]]:
         if not texts[-1]:
             raise UserError(f"{name} is empty.")
         _refuse_scores(name, texts[-1])
-    require_equal_lengths([name for name, _ in named], list(map(len, texts)))
-    return texts
+    rows = align(texts, [name for name, _ in named], allow_blank_tail=True)
+    return list(map(list, zip(*rows, strict=True)))
 
 
 def _refuse_scores(name: str, lines: Text) -> None:

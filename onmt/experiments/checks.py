@@ -85,9 +85,9 @@ def _require_file(key: str, path: str | None) -> None:
         raise ConfigError(f"{key}: there is no file {path}.")
 
 
-def check_corpus(paths: Sequence[str], allow_blank_tail: bool = False) -> None:
+def check_corpus(paths: Sequence[str]) -> None:
     # Counted to the end, since that is where unequal files show.
-    if not sum(all(map(str.strip, row)) for row in read_aligned(*paths, allow_blank_tail=allow_blank_tail)):
+    if not sum(all(map(str.strip, row)) for row in read_aligned(*paths, allow_blank_tail=True)):
         raise UserError(f"{' and '.join(paths)} have no pair of sentences: a file is empty or blank.")
 
 

@@ -52,7 +52,7 @@ def mark_differences(one: str, other: str) -> tuple[Marked, Marked]:
 def _examples(row: Row, baseline: Row) -> Examples:
     seed, files = row.paired_seeds[0], row.arm.tests[row.test].files
     paths = [run.decodings[row.test].path for side in (baseline, row) for run in side.arm.runs if run.seed == seed]
-    lines = list(read_aligned(files.src, files.ref[0], *paths))
+    lines = list(read_aligned(files.src, files.ref[0], *paths, allow_blank_tail=True))
     gains = {
         index: fuzz.ratio(variant, reference, processor=str.lower) - fuzz.ratio(base, reference, processor=str.lower)
         for index, (_, reference, base, variant) in enumerate(lines)

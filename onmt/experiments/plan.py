@@ -19,7 +19,7 @@ from onmt.experiments.design import OWN_KEYS, Cell, Design, Values, grid_cells
 from onmt.experiments.identity import Identities
 from onmt.experiments.job import Decoding, Job, Training
 from onmt.experiments.notes import design_notes, other_roles
-from onmt.files import fingerprint, read_lines
+from onmt.files import fingerprint, read_aligned
 from onmt.losses import LossOptions
 from onmt.losses.registry import loss_options
 from onmt.paths import is_dir
@@ -164,7 +164,7 @@ class Plan:
             settings: Values = options.model_dump() | {"metrics": self.metrics, "tgt_lang": language}
             if (known_as := fingerprint(files.model_dump(), settings)) not in self._tests:
                 checks.check_test_set(files.src, files.ref)
-                sources, *references = (list(read_lines(path)) for path in (files.src, *files.ref))
+                sources, *references = zip(*read_aligned(files.src, *files.ref, allow_blank_tail=True), strict=True)
                 scorer = Scorer(references=references, sources=sources, names=files.ref, **settings)
                 digests = list(map(self._identities.digest, [files.src, *files.ref]))
                 key = fingerprint(digests, self._identities.options(settings), scorer.signatures)
@@ -177,7 +177,7 @@ class Plan:
     def _check_corpora(self, config: TrainConfig) -> None:
         for corpus in [*config.data.training_corpora.values(), *config.data.validation_corpora.values()]:
             if (paths := (corpus.path_src, corpus.path_tgt)) not in self._checked_corpora:
-                checks.check_corpus(paths, allow_blank_tail=True)
+                checks.check_corpus(paths)
                 self._checked_corpora.add(paths)
 
     def _check_shared_starts(self) -> None:

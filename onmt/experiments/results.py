@@ -215,7 +215,8 @@ def _statistics(decoding: Decoding, test: Test) -> dict[str, Array]:
     """Kept beside the translation, since TER and METEOR are slow."""
     path = decoding.path.with_suffix(f".{fingerprint(test.key, file_digest(decoding.path))}.npz")
     if not exists(path):
-        arrays: dict[str, Any] = test.scorer.statistics(list(read_lines(decoding.path)), str(decoding.path))
+        lines = list(read_lines(decoding.path))[: test.scorer.sentences]  # the source may end in more blank lines
+        arrays: dict[str, Any] = test.scorer.statistics(lines, str(decoding.path))
         with atomic_write(path) as stream:
             np.savez_compressed(stream, **arrays)
     with np.load(path) as saved:

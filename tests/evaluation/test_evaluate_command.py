@@ -58,6 +58,12 @@ def test_only_the_metrics_that_align_words_limit_a_line():
     assert list(scores.values()) == pytest.approx([100] * 4)
 
 
+def test_blank_lines_at_the_end_of_a_file_change_nothing():
+    write_lines("padded", [*REFERENCE, "", " "])
+    assert onmt.evaluate("padded", "worse", metrics="BLEU") == onmt.evaluate("ref", "worse", metrics="BLEU")
+    assert onmt.evaluate("ref", "padded", metrics="TER")["systems"][0]["scores"] == {"TER": 0}
+
+
 def test_standard_input(capsys, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("\r\n".join(REFERENCE).upper().encode())))
     assert main(["-ref", "ref", "-hyp", "-", "-metrics", "chrF", "-lowercase", "-json"]) == 0

@@ -21,9 +21,9 @@ SECTIONS = "verdicts scores learning losses pressure layers grid embeddings cost
 
 @pytest.fixture(scope="module")
 def output(tmp_path_factory):
-    """A finished experiment with relative paths, an awkward name, and markup in every sentence."""
+    """A finished experiment with relative paths, an awkward name, markup in every sentence, and a blank last line."""
     folder = tmp_path_factory.mktemp("report")
-    write(folder / "marked.fr", [f"{line} {MARKUP}" for line in sample_lines("test.fr", 20)])
+    write(folder / "marked.fr", [*(f"{line} {MARKUP}" for line in sample_lines("test.fr", 20)), ""])
     experiment_file(
         folder,
         base="base.yaml",
