@@ -132,8 +132,7 @@ def _parts(translation: str, spans: int) -> _Parts:
     parts: _Parts = []
     for place, character in enumerate(translation):
         if character not in waiting:
-            if character != " " or parts[-1:] != [" "]:
-                parts.append(character)
+            parts.append(character)
         elif waiting[character]:
             parts.append(waiting[character].pop())
         elif parts[-1:] == [" "] and translation[place + 1 : place + 2] in ".,":
@@ -143,18 +142,26 @@ def _parts(translation: str, spans: int) -> _Parts:
 
 def _add_missing(parts: _Parts, hidden: Sequence[Hidden]) -> None:
     for index in sorted(set(range(len(hidden))).difference(parts)):
-        span, text = hidden[index], "".join(part if isinstance(part, str) else "0" for part in parts)
-        words_end = len(_LAST_MARKS.sub("", text, count=1))
-        if span.place == 0:
-            place = 0
-        elif span.place == 1:
-            place = words_end if _LAST_MARKS.fullmatch(span.after.strip() or "a") else len(parts)
-        else:
-            gaps = [gap.start() for gap in re.finditer(" ", text)] or list(range(len(parts) + 1))
-            place = min(gaps, key=lambda gap: abs(gap - span.place * words_end))
-        if index:
-            place = max(place, parts.index(index - 1) + 1)
+        span, place = hidden[index], _place_for(index, parts, hidden)
         parts[place:place] = [" "] * span.before.isspace() + [index] + [" "] * span.after.isspace()
+
+
+def _place_for(index: int, parts: _Parts, hidden: Sequence[Hidden]) -> int:
+    """A gap between words: as far into the sentence as in the source, and on the same side of its neighbours."""
+    span, text = hidden[index], "".join(part if isinstance(part, str) else SLOTS[0] for part in parts)
+    words_end = len(_LAST_MARKS.sub("", text, count=1))
+    first, last = 0, len(parts)
+    if index:  # with a word between them, if the source has one
+        first = parts.index(index - 1) + 1 + 2 * (hidden[index - 1].place < span.place)
+    if index + 1 in parts and (following := parts.index(index + 1)) >= first:
+        last = following - 2 * (span.place < hidden[index + 1].place)
+    if span.place == 1:
+        wanted = words_end if _LAST_MARKS.fullmatch(span.after.strip() or "a") else len(parts)
+    else:
+        wanted = round(span.place * words_end)
+    inside_words = {place for word in WORD.finditer(text) for place in range(word.start() + 1, word.end())}
+    gaps = [gap.start() for gap in re.finditer(" ", text)] or sorted(set(range(len(parts))) - inside_words)
+    return min([0, *gaps, words_end, len(parts)], key=lambda gap: (gap < first, gap > last, abs(gap - wanted)))
 
 
 def _put_in_order(parts: _Parts, hidden: Sequence[Hidden]) -> None:
@@ -189,7 +196,7 @@ def _nest(texts: Sequence[str], in_source: Sequence[str]) -> bool:
 
 def _written(parts: _Parts, hidden: Sequence[Hidden]) -> str:
     spans = [hidden[part] for part in parts if isinstance(part, int)]
-    texts = "".join(part if isinstance(part, str) else SLOTS[0] for part in parts).split(SLOTS[0])
+    texts = re.sub(" +", " ", "".join(part if isinstance(part, str) else SLOTS[0] for part in parts)).split(SLOTS[0])
     written = []
     for left, text, right in zip([None, *spans], texts, [*spans, None], strict=True):
         if left:

@@ -232,6 +232,10 @@ def restored(source, translation):
         ("Voir www.ex.fr ici.", "See❶here.", "See www.ex.fr here."),
         ("<p>Bonjour.</p>", "Hello.", "<p>Hello.</p>"),
         ("Salut {0} !", "Hi ❶ ❶, ❺ {0} you!", "Hi {0}, you!"),
+        ("C'est <b>très</b> grand.", "It is ❶very big.", "It is <b>very</b> big."),
+        ("C'est un <b>mot</b> important.", "A word❷ that matters.", "A <b>word</b> that matters."),
+        ("Lis {0} ce soir.", "Read it tonight.", "Read {0} it tonight."),
+        ("Lis {0} ce soir.", "今晚读", "今 {0} 晚读"),
         ("Salut !", "Hi ❶.", "Hi."),
     ],
 )
