@@ -3,14 +3,13 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import ctranslate2
 import numpy as np
 import pytest
 import torch
 
-from onmt import Translator, UserError
+from onmt import Translator, UserError, train
 from onmt.bin.release_model import main as release
 from onmt.bin.translate import main as translate
 from onmt.checkpoint.storage import load_checkpoint
@@ -18,9 +17,10 @@ from onmt.config.export import ctranslate2_obstacles
 from onmt.config.model import ModelOptions
 from onmt.config.translation import SearchOptions
 from onmt.translate.loading import load_model
-from tests.support import TRANSFORMER, sample_lines, write
+from tests.support import TRANSFORMER, sample_lines, tiny_config, write
 
 LINES = sample_lines("test.fr", 100)
+SHARED_OUT = 0.01  # in a search, CTranslate2 shares the probability of fillers and padding among the other tokens
 NO_SINUSOIDS = {"position_encoding": False}
 SLOW_LEARNER = {"train_steps": 200, "learning_rate": 0.004, "layers": 1}
 # Options that do not meet in the network share a model, which keeps the test short.
@@ -50,14 +50,16 @@ def load_folder(folder, **options):
 def assert_same(found, expected):
     found, expected = ([each for ranks in side for each in ranks] for side in (found, expected))
     assert [(each.text, each.was_cut) for each in found] == [(each.text, each.was_cut) for each in expected]
-    assert [each.score for each in found] == pytest.approx([each.score for each in expected], abs=1e-4)
+    assert [each.score for each in found] == pytest.approx([each.score for each in expected], rel=SHARED_OUT)
 
 
 def assert_export_agrees(checkpoint, folder):
     assert release(["-m", str(checkpoint), "-o", str(folder), "--format", "ctranslate2"]) == 0
-    expected = Translator.load(checkpoint, beam_size=1).n_best(LINES)
+    ours, exported = Translator.load(checkpoint, beam_size=1), load_folder(folder, beam_size=1)
+    expected, pairs = ours.n_best(LINES), (LINES[:20], sample_lines("test.en", 20))
     assert len({ranks[0].text for ranks in expected}) > 5
-    assert_same(load_folder(folder, beam_size=1).n_best(LINES), expected)
+    assert_same(exported.n_best(LINES), expected)
+    assert exported.score(*pairs) == pytest.approx(ours.score(*pairs), abs=1e-3)
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +91,17 @@ def test_a_folder_carries_its_subword_models(trained, tmp_path):
     assert (tmp_path / "exported" / "src_subword_model").read_bytes() == kept
 
 
+def test_a_folder_knows_its_languages_and_protects_spans(tmp_path):
+    config = tiny_config(tmp_path, transforms=["protect", "sentencepiece"], learn_subwords_size=200, train_steps=1)
+    corpus = config["data"]["sample"] | {"src_lang": "fr", "tgt_lang": "en", "both_ways": True}
+    checkpoint = train(config, data={"sample": corpus}).last_checkpoint
+    assert release(["-m", str(checkpoint), "-o", str(tmp_path / "exported"), "--format", "ctranslate2"]) == 0
+    ours, exported, line = Translator.load(checkpoint), Translator.load(tmp_path / "exported"), "Hello {0}. It is 10⁶."
+    assert exported.languages == ["en", "fr"]
+    assert exported.read(line, tgt_lang="fr").tokens == ours.read(line, tgt_lang="fr").tokens
+    assert exported.translate([line], tgt_lang="fr", beam_size=1)[0].count("{0}") == 1
+
+
 def test_the_documented_settings_match_in_plain_ctranslate2(trained, engines, tmp_path):
     release(["-m", str(trained()), "-o", str(tmp_path), "--format", "ctranslate2"])
     assert json.loads((tmp_path / "config.json").read_text())["layer_norm_epsilon"] == 1e-6
@@ -100,9 +113,9 @@ def test_the_documented_settings_match_in_plain_ctranslate2(trained, engines, tm
 
 
 def test_ctranslate2s_own_converter_takes_our_checkpoints(trained, engines, tmp_path):
-    converter = Path(sys.executable).with_name("ct2-opennmt-py-converter")
+    converter = [sys.executable, "-m", "ctranslate2.converters.opennmt_py"]  # ct2-opennmt-py-converter
     words = ["--model_path", trained(), "--output_dir", tmp_path / "theirs", "--unsafe_deserialization"]
-    subprocess.run([converter, *words], check=True)
+    subprocess.run([*converter, *words], check=True)
     theirs = load_folder(tmp_path / "theirs", transforms=["moses"], src_lang="fr", tgt_lang="en")
     assert theirs.translate(LINES, beam_size=1) == engines[1].translate(LINES, beam_size=1)
 
@@ -143,7 +156,7 @@ def test_a_beam_gives_ranked_hypotheses_with_their_true_scores(engines, prefix):
         example = (vocabs.src.encode(engines[1].read(line).tokens, "src"), vocabs.tgt.encode(best.tokens, "tgt"))
         (log_prob,) = engines[1].engine.score([example])
         assert best.text.startswith(prefix)
-        assert best.was_cut or best.score == pytest.approx(log_prob / ((len(best.tokens) + 7) / 6), abs=1e-4)
+        assert best.was_cut or best.score == pytest.approx(log_prob / ((len(best.tokens) + 7) / 6), rel=SHARED_OUT)
     assert not all(ranks[0].was_cut for ranks in found[:30])
 
 
