@@ -7,14 +7,16 @@ any line's (random). The pairs are first cleaned without the matcher, so that th
 and plausible. `--keep` leaves the first kind's files to train on: `all` and `kept`, and a clean `valid` and `test`.
 """
 
+import contextlib
+import io
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.preparing import prepare
 from benchmarks.reporting import Row, new_parser, report
+from onmt.bin import prepare as command
 from onmt.files import read_aligned, read_lines, write_lines
 
 KINDS = ("scattered", "runs", "random", "none")
@@ -47,20 +49,23 @@ def read_set(folder: Path, name: str, langs: list[str]) -> list[tuple[str, ...]]
     return list(read_aligned(*(folder / f"{name}.{language}" for language in langs)))
 
 
-def holding_out(pairs: int) -> list[object]:
-    return ["-valid_size", pairs, "-test_size", pairs]
+def prepare(files: list[str], langs: list[str], folder: Path, held_out: int, *flags: str) -> None:
+    words = ["-input", *files, "-langs", *langs, "-output", folder, "-valid_size", held_out, "-test_size", held_out]
+    with contextlib.redirect_stderr(io.StringIO()) as log:
+        if command.main([*map(str, words), *flags]):
+            raise SystemExit(log.getvalue())
 
 
 def measure(files: list[str], langs: list[str], most: int, kinds: list[str], keep: Path | None) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         clean = Path(scratch, "clean")
-        prepare(files, langs, clean, *holding_out(HELD_OUT_PAIRS if keep else 0))
+        prepare(files, langs, clean, HELD_OUT_PAIRS if keep else 0)
         pairs = read_set(clean, "train", langs)[:most]
         good = set(pairs)
         for kind in kinds:
             noisy = [(pairs[line][0], pairs[other][1]) for line, other in enumerate(target_places(kind, len(pairs)))]
             folder = Path(scratch, kind)
-            costs = prepare(write_pairs(folder, noisy), langs, folder, *holding_out(0), "-drop_misaligned")
+            prepare(write_pairs(folder, noisy), langs, folder, 0, "-drop_misaligned")
             is_wrong, is_dropped = np.array([pair not in good for pair in noisy]), np.zeros(len(pairs), bool)
             is_dropped[[int(row.split("\t")[0]) - 1 for row in list(read_lines(folder / "dropped.tsv"))[1:]]] = True
             if keep and kind == kinds[0]:
@@ -73,7 +78,6 @@ def measure(files: list[str], langs: list[str], most: int, kinds: list[str], kee
                 "Pairs": len(pairs),
                 "Caught, %": 100 * is_dropped[is_wrong].mean() if is_wrong.any() else "",
                 "Good ones lost, %": 100 * is_dropped[~is_wrong].mean(),
-                **costs,
             }
 
 

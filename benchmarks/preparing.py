@@ -13,12 +13,9 @@ from benchmarks.reporting import Row, new_parser, report
 from onmt.files import read_lines, write_lines
 
 
-def prepare(files: Sequence[object], langs: list[str], folder: Path, *flags: object) -> Row:
-    """Runs the command, and gives what it cost."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    finished = run(OURS, "onmt_prepare", ["-input", *files, "-langs", *langs, "-output", folder, *flags])
-    seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    return {"CPU seconds": seconds, "Peak MB": finished.peak_megabytes}
+def cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def measure(files: list[str], langs: list[str], times: list[int], flags: list[str]) -> Iterator[Row]:
@@ -28,7 +25,9 @@ def measure(files: list[str], langs: list[str], times: list[int], flags: list[st
             repeated = [Path(folder, language) for language in langs]
             for file, path in zip(files, repeated, strict=True):
                 write_lines(path, (f"{line} {copy}" for copy in range(copies) for line in read_lines(file)))
-            yield {"Pairs": copies * pairs} | prepare(repeated, langs, Path(folder, "prepared"), *flags)
+            before = cpu_seconds()
+            finished = run(OURS, "onmt_prepare", ["-input", *repeated, "-langs", *langs, "-output", folder, *flags])
+            yield {"Pairs": copies * pairs, "CPU seconds": cpu_seconds() - before, "Peak MB": finished.peak_megabytes}
 
 
 def main(words: Sequence[str] | None = None) -> None:

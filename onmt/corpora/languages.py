@@ -41,6 +41,4 @@ def headings_for(language: str, headings: Sequence[str], readers: Sequence[str])
     # "French (Canada)", "Source: fr-FR" and "text_fr" all name French.
     bare = [_AROUND_A_NAME.sub("", heading.casefold()).strip(" :_-()") for heading in headings]
     tags = dialects(filter(_TAG.fullmatch, bare), language)
-    if tags and standard_tag(tags[0]) == standard_tag(language):
-        names.clear()
     return [place for place, heading in enumerate(bare) if heading and (heading in tags or heading in names)]

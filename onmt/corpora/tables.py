@@ -121,28 +121,36 @@ def _rows(path: Path, lines: Iterator[str], separator: str, options: InputOption
 def _has_spreadsheet_quotes(lines: list[str], path: Path, line: int) -> bool:
     """Whether a spreadsheet would have written the quotes of a TSV file. Other programs leave quotes as text."""
     cells = list(_TAB_CELL.finditer("\n".join(lines)))
-    quoted = [cell["quoted"] for cell in cells if cell["quoted"] is not None]
-    plain = [cell["plain"] for cell in cells if cell["plain"] and any(map(str.isalpha, cell["plain"]))]
+    quoted, plain = ([cell[kind] for cell in cells if cell.lastgroup == kind] for kind in ("quoted", "plain"))
     doubled, bare = (sum('"' in cell for cell in group) for group in (quoted, plain))
     if doubled or bare:
         return doubled > bare
-    # Some quote a cell only if it holds a tab or a line break, Excel also for a comma, and some quote all text.
-    for marks in ("\t\n", "\t\n,", "\t\n;", "\t\n,;"):
-        needs_quotes = re.compile(f"[{marks}]").search
-        if all(map(needs_quotes, quoted)) and not any(map(needs_quotes, plain)):
-            if not any("\t" in cell and "\n" in cell for cell in quoted):  # as a quotation over two rows would
-                return True
-            break
-    else:
-        if len(quoted) < len(plain):
-            return False
-        if all(cell["quoted"] is not None or cell["plain"] not in plain for cell in cells[len(plain) :]):
-            return True
+    # Some spreadsheets quote all text, under a header that may be plain.
+    kinds = [cell.lastgroup for cell in cells if any(map(str.isalpha, cell[0]))]
+    is_mostly_quoted = kinds.count("quoted") >= kinds.count("plain")
+    if is_mostly_quoted and kinds == sorted(kinds):
+        return True
+    # Others quote just the cells with a tab or a line break, and Excel those with a comma or a semicolon too.
+    rules = [re.compile(f"[\t\n{marks}]").search for marks in ("", ",", ";", ",;")]
+    fitting = [rule for rule in rules if all(map(rule, quoted))]
+    if not fitting and not is_mostly_quoted:
+        return False
+    spans_rows = any("\t" in cell and "\n" in cell for cell in quoted)  # as a quotation of two sentences would
+    if not spans_rows and any(not any(map(rule, plain)) for rule in fitting):
+        return True
     raise UserError(f"{path}, line {line}: these quotes may be a spreadsheet's. Give -quoted if so, or -quoted false.")
 
 
 def _filled(cells: Iterable[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
+
+
+def _column(rows: list[Row], column: int) -> list[str]:
+    return [cells[column] if column < len(cells) else "" for _, cells in rows]
+
+
+def _is_constant(rows: list[Row], column: int) -> bool:
+    return len(rows) > 1 and len(set(_column(rows, column))) == 1
 
 
 def _take_header(path: Path, head: list[Row], options: InputOptions) -> tuple[list[str], list[int | None]]:
@@ -152,6 +160,8 @@ def _take_header(path: Path, head: list[Row], options: InputOptions) -> tuple[li
         by_role = [[column for column, cell in enumerate(cells) if role.fullmatch(cell.strip())] for role in _ROLES]
         found = [named or others for named, others in zip(by_name, by_role, strict=True)]
         is_top = _filled(cells) > 1 and all(_filled(above) < 2 for _, above in head[:place])
+        if any(_is_constant(head[place : place + 2], column) for column in by_name[0] + by_name[1]):
+            break  # each row says its languages
         # One language's name is enough at the top, but "French, Français" is a translation.
         if (all(found) and _filled(cells) > 1) or (is_top and len(by_name[0] + by_name[1]) == 1):
             for language, columns in zip(options.langs, found, strict=True):
@@ -165,10 +175,11 @@ def _take_header(path: Path, head: list[Row], options: InputOptions) -> tuple[li
 
 
 def _columns(path: Path, named: list[int | None], head: list[Row], width: int) -> list[int]:
-    """For a language that no header names, the first free column of text, rather than one of numbers."""
+    """For a language that no header names, the first free column of text, rather than one of numbers or a label."""
 
     def lacks_text(column: int) -> bool:
-        return 2 * sum(any(map(str.isalpha, "".join(cells[column : column + 1]))) for _, cells in head) < len(head)
+        with_letters = sum(any(map(str.isalpha, cell)) for cell in _column(head, column))
+        return 2 * with_letters < len(head) or (width > 2 and _is_constant(head, column))
 
     free = [column for column in range(max(width, 2)) if column not in named]
     if named.count(None) == 1 and sum(not lacks_text(column) for column in free) != 1:
