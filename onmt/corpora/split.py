@@ -27,7 +27,7 @@ def split(source_keys: np.ndarray, options: SplitOptions) -> np.ndarray:
         while room > 0 and (source := next(candidates, None)) is not None:
             if translations[source] <= max(room, usual):  # or else a smaller one will fit better
                 chosen.append(source)
-                room -= translations[source]
+                room -= int(translations[source])
         sets[np.isin(draws, sources[chosen])] = place
         if room > 0 or sets.all():
             raise UserError(

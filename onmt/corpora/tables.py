@@ -126,7 +126,7 @@ def _has_spreadsheet_quotes(lines: list[str], path: Path, line: int) -> bool:
     if doubled or bare:
         return doubled > bare
     # Some spreadsheets quote all text, under a header that may be plain.
-    kinds = [cell.lastgroup for cell in cells if any(map(str.isalpha, cell[0]))]
+    kinds = [str(cell.lastgroup) for cell in cells if any(map(str.isalpha, cell[0]))]
     is_mostly_quoted = kinds.count("quoted") >= kinds.count("plain")
     if is_mostly_quoted and kinds == sorted(kinds):
         return True
