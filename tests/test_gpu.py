@@ -27,6 +27,12 @@ def without_tf32(monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
 
 
+@pytest.fixture(autouse=True)
+def graphs_pass_their_own_check(caplog):
+    yield
+    assert not any("goes without them" in record.getMessage() for record in caplog.get_records("call"))
+
+
 @pytest.mark.parametrize("architecture", MODELS.values(), ids=MODELS)
 def test_updates_equal_the_cpus(tmp_path, architecture):
     runs = {"cpu": {"device": "cpu"}, "graphs": GRAPHS, "direct": GRAPHS | {"cuda_graphs": False}}

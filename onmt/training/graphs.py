@@ -11,16 +11,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from onmt.data.batch import Packed
 from onmt.data.grid import Grid, Padded, Shape
+from onmt.models.dropout import Dropout
 from onmt.models.interfaces import EncoderDecoder
 from onmt.models.products import Linear
 from onmt.models.transformer import DecoderLayer, EncoderLayer
 from onmt.runtime import autocast, compiled, full_precision
 
 MOST_GRAPHS = 256  # further shapes run directly
+_MOST_DIFFERENCE = 0.2  # of a gradient's norm. Half precision alone makes a few hundredths
 _FREE_PADDING = 4096  # tokens. Beyond these, a batch of very unequal sentences is better left packed
 
 
@@ -96,6 +98,18 @@ class Graphs:
         self.gradients = self.weights[0].new_empty(sum(weight.numel() for weight in self.weights))
         self.workspaces: list[_Workspace] = []
         self.recordings: dict[tuple[Shape, bool, _Workspace], _Recording] = {}
+
+    def agree_with_direct(self, gradients: Callable[[], Tensor]) -> bool:
+        """Whether `gradients` gives the same with and without graphs. Dropout is off, since its masks would differ."""
+        dropouts = nn.ModuleList(part for part in self.model.modules() if isinstance(part, Dropout)).eval()
+        try:
+            direct = gradients()
+            with self.replaying():
+                difference = (gradients() - direct).norm()
+        finally:
+            dropouts.train()
+            self.forget()
+        return not direct.norm().isfinite() or bool(difference <= _MOST_DIFFERENCE * direct.norm())
 
     def forget(self) -> None:
         """For when what the graphs hold fixed has changed, such as dropout's rates."""

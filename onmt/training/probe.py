@@ -25,32 +25,42 @@ class Probe:
         self.compute, self.dtype = compute, dtype
 
     def _gradients(
-        self, name: str, pairs: Sequence[Pair], step: int, seed: int, of: Mapping[str, Tensor]
+        self, losses: Mapping[str, float], pairs: Sequence[Pair], step: int, seed: int, of: Mapping[str, Tensor]
     ) -> Sequence[Tensor | None]:
         """`of` are tensors that take the place of the weights with their names."""
         model = self.compute.model
         batch = model.collator.batch(pairs)
         statistics = {key: buffer.clone() for key, buffer in self.compute.named_buffers()}  # running ones must not move
         with autocast(model.device, self.dtype):
-            arguments = (batch, {name: 1.0}, step, seed)
+            arguments = (batch, losses, step, seed)
             total = torch.func.functional_call(self.compute, statistics | dict(of), arguments, tie_weights=False)[TOTAL]
         if not total.requires_grad:
             return [None] * len(of)
         scale = (_FP16_SCALE if self.dtype == torch.float16 else 1) / len(batch.labels)
         return torch.autograd.grad(total * scale, list(of.values()), allow_unused=True)
 
+    def _dense(
+        self, losses: Mapping[str, float], pairs: Sequence[Pair], step: int, seed: int, of: Mapping[str, Tensor]
+    ) -> list[Tensor]:
+        found = zip(self._gradients(losses, pairs, step, seed, of), of.values(), strict=True)
+        return [torch.zeros_like(weight) if gradient is None else gradient for gradient, weight in found]
+
+    def model_gradient(self, losses: Mapping[str, float], pairs: Sequence[Pair], step: int) -> Tensor:
+        """Those of all its weights, end to end."""
+        weights = {key: weight for key, weight in self.compute.model.named_parameters("model") if weight.requires_grad}
+        return torch.cat([each.flatten() for each in self._dense(losses, pairs, step, 0, weights)])
+
     def encoder_gradients(self, name: str, pairs: Sequence[Pair], step: int, seed: int) -> list[Tensor]:
         """A table that the decoder shares counts only as the encoder uses it."""
         named = self.compute.model.encoder.named_parameters("model.encoder")
         own = {key: weight.detach().requires_grad_() for key, weight in named if weight.requires_grad}
-        found = zip(self._gradients(name, pairs, step, seed, own), own.values(), strict=True)
-        return [torch.zeros_like(weight) if gradient is None else gradient for gradient, weight in found]
+        return self._dense({name: 1}, pairs, step, seed, own)
 
     def refuse_losses_without_gradient(self, pairs: Sequence[Pair], step: int) -> None:
         weights = {key: weight for key, weight in self.compute.named_parameters() if weight.requires_grad}
 
         def teaches(name: str, tried: Sequence[Pair]) -> bool:
-            found = zip(weights, self._gradients(name, tried, step, 0, weights), strict=True)
+            found = zip(weights, self._gradients({name: 1}, tried, step, 0, weights), strict=True)
             reached = {key: gradient for key, gradient in found if gradient is not None}
             # A head that starts at zero passes nothing back at first, but it learns.
             return any(key.startswith("model.") for key in reached) and any(map(torch.any, reached.values()))

@@ -21,6 +21,7 @@ from onmt.training.distributed import Ranks
 from onmt.training.graphs import Graphs
 from onmt.training.health import Health
 from onmt.training.optimizer import Optimizer
+from onmt.training.probe import Probe
 
 logger = logging.getLogger(__name__)
 
@@ -57,21 +58,23 @@ class Updater:
         self, compute: LossCompute, optimizer: Optimizer, ranks: Ranks, dtype: torch.dtype, graphs: Graphs | None
     ) -> None:
         self.compute, self.optimizer, self.ranks, self.dtype, self.graphs = compute, optimizer, ranks, dtype, graphs
+        self.graphs_are_checked = False
         self.parallel = ranks.in_parallel(compute)
         self.health = Health(compute.model.device, is_scaled=dtype == torch.float16)
 
     def update(self, plan: Plan) -> Outcome:
         scaler, weights = self.health.scaler, list(self.optimizer.parameters.values())
         sums = self._backward_within_memory(plan)
-        scaler.unscale_(self.optimizer)
-        norm = nn.utils.get_total_norm([weight.grad for weight in weights if weight.grad is not None])
+        if gradients := [weight.grad for weight in weights if weight.grad is not None]:  # none before any loss starts
+            scaler.unscale_(self.optimizer)
+            scaler.update()
+        norm = nn.utils.get_total_norm(gradients)
         outcome = self._gathered(sums, norm)  # the one wait for the device
         if outcome.is_finite:
             if 0 < self.optimizer.max_grad_norm < outcome.gradient_norm:
                 nn.utils.clip_grads_with_norm_(weights, self.optimizer.max_grad_norm, norm)
             self.optimizer.step(plan.learning_rate)
         self.optimizer.zero_grad()
-        scaler.update()
         self.health.record(outcome.is_finite, outcome.totals)
         return outcome
 
@@ -87,6 +90,18 @@ class Updater:
             sums += [(name, term.detach()) for name, term in terms.items()]
         return sums
 
+    def _check_graphs(self, plan: Plan) -> None:
+        """Once: a graph that a library's release has broken would train on wrong gradients without a sign."""
+        if self.graphs and not self.graphs_are_checked:
+            probe, self.graphs_are_checked = Probe(self.compute, self.dtype), True
+            if not self.graphs.agree_with_direct(
+                lambda: probe.model_gradient(plan.weights, plan.batches[0], plan.step)
+            ):
+                logger.warning(
+                    "CUDA graphs give another gradient than the model itself, so this run goes without them."
+                )
+                self.graphs = None
+
     def _replaying(self) -> contextlib.AbstractContextManager[None]:
         return self.graphs.replaying() if self.graphs else contextlib.nullcontext()
 
@@ -94,6 +109,7 @@ class Updater:
         most = max(map(len, plan.batches))
         while True:
             with unless_out_of_memory():
+                self._check_graphs(plan)
                 return self._backward([part for batch in plan.batches for part in itertools.batched(batch, most)], plan)
             self.optimizer.zero_grad()
             if self.graphs:

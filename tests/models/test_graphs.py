@@ -8,9 +8,12 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+import onmt
+from onmt.training import setup
 from onmt.training.graphs import Graphs
 from tests.models.several_passes import term_and_gradients
-from tests.support import EXAMPLES, MODELS, tiny_model
+from tests.support import EXAMPLES, MODELS, tiny_config, tiny_model
+from tests.training.runs import weights
 
 
 class Recording(TorchDispatchMode):
@@ -67,3 +70,16 @@ def test_replays_give_the_direct_gradients(name, frozen):
         return found
 
     torch.testing.assert_close(results(replays=True), results(replays=False), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("is_broken", [False, True])
+def test_a_run_checks_its_graphs_before_it_trusts_them(tmp_path, monkeypatch, caplog, is_broken):
+    options = {"optim": "sgd", "learning_rate": 0.1, "dropout": 0, "attention_dropout": 0, "train_steps": 2}
+    config = tiny_config(tmp_path, **options, layers=1, losses={"sentence_matching": {}}, share_vocab=True)
+    direct, replays, replay = onmt.train(config), [], Recording.replay
+    monkeypatch.setattr(setup, "_graphs", lambda model, dtype, *_: Graphs(model, dtype))
+    monkeypatch.setattr(Recording, "replay", lambda graph: replays.append(is_broken or replay(graph)))
+    torch.testing.assert_close(
+        weights(onmt.train(config, save_model=tmp_path / "b")), weights(direct), atol=1e-5, rtol=0
+    )
+    assert (len(replays), "goes without them" in caplog.text) == ((2, True) if is_broken else (6, False))
