@@ -87,7 +87,7 @@ def test_a_translation_that_fails_midway_leaves_the_earlier_one(folder, monkeypa
     words = ["-model", "model.pt", "-output", name, "-src"]
     assert translate.main([*words, "src.txt"]) == 0
     earlier, read = (folder / name).read_bytes(), gzip.decompress if name.endswith(".gz") else bytes
-    monkeypatch.setattr(stream, "_BLOCK_LINES", 1)
+    monkeypatch.setattr(stream, "BLOCK_LINES", 1)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO((folder / "src.txt").read_bytes()[:-1] + b"\xff\n")))
     assert translate.main([*words, "-"]) == 1
     assert (folder / name).read_bytes() == earlier and partial in capsys.readouterr().err

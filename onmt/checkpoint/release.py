@@ -12,6 +12,7 @@ from onmt.config.data import SIDES
 from onmt.config.export import ReleaseOptions
 from onmt.data.subwords import subword_kind
 from onmt.files import atomic_write
+from onmt.model_builder import TABLE_NAMES
 from onmt.outputs import Kind, Output, check_outputs, kind_of_bytes, new_folder
 
 logger = logging.getLogger(__name__)
@@ -37,7 +38,12 @@ def release_model(options: ReleaseOptions) -> None:
 
 def _write_pytorch(checkpoint: Checkpoint, output: Path) -> None:
     heads = checkpoint.head("sentence_matching")  # it embeds sentences and scores pairs; the others only train
-    released = dataclasses.replace(fold_projections(checkpoint), optim=None, heads=heads, resume={})
+    folded, table = fold_projections(checkpoint), TABLE_NAMES["tgt"]
+    matching = (checkpoint.options.get("losses") or {}).get("sentence_matching", {"target": "none"}) or {}
+    reads_table = matching.get("target") in (None, "word_vectors")
+    if reads_table and folded.weights.get(table) is not checkpoint.weights.get(table):
+        heads["sentence_matching.target_table"] = checkpoint.weights[table]  # the head was trained on it, unprojected
+    released = dataclasses.replace(folded, optim=None, heads=heads, resume={})
     released.build_model()  # refuses weights that do not fit the options
     beside = {output.with_name(f"{output.stem}.{name}"): each for name, each in subword_assets(released.assets).items()}
     check_outputs(Output("output", path, kind_of_bytes(content)) for path, content in beside.items())

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from onmt.config.train_config import TrainConfig
 from onmt.events import listening
-from onmt.training.run_files import RunFiles, read_records
+from onmt.training.run_files import RunFiles
 from onmt.training.writers.json_lines import JsonLinesWriter
 from onmt.training.writers.terminal import TerminalWriter
 from onmt.training.writers.trackers import MlflowWriter, TensorBoardWriter, WandbWriter
@@ -21,6 +21,3 @@ def reporting(config: TrainConfig, files: RunFiles) -> Iterator[None]:
         for writer in (JsonLinesWriter(files), *trackers, TerminalWriter()):
             stack.enter_context(listening(stack.enter_context(writer)))
         yield
-
-
-read_metrics = read_records

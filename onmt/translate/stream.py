@@ -3,13 +3,13 @@
 import contextlib
 import itertools
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from onmt.checkpoint.ctranslate2_folder import files_of_folder
 from onmt.config.translation import TranslateFiles
 from onmt.errors import ConfigError
-from onmt.files import STANDARD_STREAM, read_aligned
+from onmt.files import STANDARD_STREAM, StrPath, read_aligned
 from onmt.log import log_to_file
 from onmt.outputs import Output, check_outputs, growing_file
 from onmt.paths import exists, is_file
@@ -17,7 +17,7 @@ from onmt.progress import progress_bar
 from onmt.translate.summary import Summary
 from onmt.translate.translator import Translator
 
-_BLOCK_LINES = 2000
+BLOCK_LINES = 2000
 
 
 def translate_file(files: TranslateFiles, options: Mapping[str, Any]) -> None:
@@ -28,8 +28,7 @@ def translate_file(files: TranslateFiles, options: Mapping[str, Any]) -> None:
 
 def _translate(files: TranslateFiles, options: Mapping[str, Any]) -> None:
     inputs = [files.src, *([files.tgt] if files.tgt else [])]
-    # Reading a file through first finds its faults before hours of work. A pipe is read once.
-    total = sum(1 for _ in read_aligned(*inputs)) if all(map(_can_be_read_twice, inputs)) else None
+    total = count_lines(inputs)
     translator = Translator.load(files.model, files.plugins, **options)
     is_dialogue = total is None and (sys.stdin.isatty() or translator.options.batch_size == 1)
     scores_targets = files.tgt is not None and not files.tgt_file_prefix
@@ -38,7 +37,7 @@ def _translate(files: TranslateFiles, options: Mapping[str, Any]) -> None:
         progress = stack.enter_context(progress_bar(total is not None and files.output != STANDARD_STREAM))
         task = progress.add_task("Translating", total=total)
         outputs = [stack.enter_context(growing_file(path)) for path in (files.output, files.tgt_scores) if path]
-        for block in itertools.batched(read_aligned(*inputs), 1 if is_dialogue else _BLOCK_LINES):
+        for block in itertools.batched(read_aligned(*inputs), 1 if is_dialogue else BLOCK_LINES):
             texts, targets = [row[0] for row in block], [row[-1] for row in block]
             sources = translator.read_all(texts, targets if files.tgt_file_prefix else None, first_line=summary.lines)
             found = translator.search(sources, translator.options, files.attn_debug, summary.lines)
@@ -55,6 +54,11 @@ def _translate(files: TranslateFiles, options: Mapping[str, Any]) -> None:
     summary.finish()
 
 
+def count_lines(inputs: Sequence[str]) -> int | None:
+    """Reading the files through first finds their faults before hours of work. A pipe is read only once."""
+    return sum(1 for _ in read_aligned(*inputs)) if all(map(_can_be_read_twice, inputs)) else None
+
+
 def _can_be_read_twice(path: str) -> bool:
     return path != STANDARD_STREAM and (is_file(path) or not exists(path))
 
@@ -64,16 +68,13 @@ def _check(files: TranslateFiles, options: Mapping[str, Any]) -> None:
         raise ConfigError("tgt_file_prefix and tgt_scores need -tgt.")
     if files.tgt_file_prefix and files.tgt_scores:
         raise ConfigError("-tgt holds either prefixes (tgt_file_prefix) or translations to score (tgt_scores).")
-    named = [value for key, value in options.items() if key.endswith(("_subword_model", "_vocab", "phrase_table"))]
-    in_folders = [path for model in files.model for path in files_of_folder(model)]
     check_outputs(
         [Output(option, getattr(files, option)) for option in ("output", "tgt_scores", "log_file")],
-        [
-            files.src,
-            files.tgt,
-            *files.model,
-            *files.plugins,
-            *in_folders,
-            *(each for each in named if isinstance(each, str)),
-        ],
+        [files.src, files.tgt, *files.plugins, *files_of_model(files.model, options)],
     )
+
+
+def files_of_model(models: Sequence[str], options: Mapping[str, Any]) -> list[StrPath]:
+    named = [value for key, value in options.items() if key.endswith(("_subword_model", "_vocab", "phrase_table"))]
+    in_folders = [path for model in models for path in files_of_folder(model)]
+    return [*models, *in_folders, *(each for each in named if isinstance(each, str))]
