@@ -34,6 +34,16 @@ class TranslateFiles(Options):
     log_file: str | None = option(None, "Also write the log to this file.")
 
 
+class ScoreFiles(Options):
+    """Files."""
+
+    model: list[str] = option(..., "A checkpoint. An ensemble or a CTranslate2 folder gives no cosine.", min_length=1)
+    src: str = option(..., "Source sentences, one on each line; `-` for standard input.")
+    tgt: str = option(..., "Their translations.")
+    output: str = option("-", "Gets a line for each pair; `-` for standard output.")
+    plugins: list[str] = option([], "Python files that define the model's own transforms.")
+
+
 class EngineOptions(Options):
     """Engine."""
 

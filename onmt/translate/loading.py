@@ -79,7 +79,10 @@ def _load_engine(
     models = [checkpoint.build_model().to(device) for checkpoint in checkpoints]
     for model in models:
         model.prepack_weights(dtype)
-    return TorchEngine(models, dtype, options.avg_raw_probs)
+    # Copies, or they would keep the whole file mapped.
+    heads = {name: tensor.clone() for name, tensor in first.head("sentence_matching").items()}
+    record = Checkpoint({}, first.vocabs, first.options, heads=heads, path=first.path)
+    return TorchEngine(models, dtype, options.avg_raw_probs, None if others else record)
 
 
 def _overlay(

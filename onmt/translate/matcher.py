@@ -37,6 +37,7 @@ class Matcher:
             layers.to(model.device).load_state_dict(saved)
         except RuntimeError as error:
             raise UserError(f"{checkpoint.path}: its matching head does not fit its options.") from error
+        self.width = len(self.embed([[model.vocabs.src.unk]])[0])
 
     @torch.no_grad()
     def embed(self, sources: Sequence[Ids]) -> list[np.ndarray]:

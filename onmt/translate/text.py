@@ -124,13 +124,13 @@ class TextPath:
         by_line = []
         for number, (line, target, language) in enumerate(zip(lines, targets, languages, strict=True), first_line + 1):
             try:
-                by_line.append(self._drafts(self._clean(line), self._clean(target), language, splits and not whole))
+                by_line.append(self._drafts(self._clean(line), self._clean(target), language, splits, whole))
             except UserError as error:
                 raise UserError(f"Line {number}: {error}") from None
         sentences = iter(self._tokenize(list(itertools.chain(*by_line)), whole))
         return [Source([next(sentences) for _ in drafts]) for drafts in by_line]
 
-    def _drafts(self, line: str, target: str, language: str | None, splits: bool) -> list[_Draft]:
+    def _drafts(self, line: str, target: str, language: str | None, splits: bool, whole: bool) -> list[_Draft]:
         written, text = self.source_pipeline.take_tag(line) if self.options.src_tags else ("", line)
         if written and written not in self.options.src_tags:
             raise UserError(unknown_tag(self.options, written))
@@ -143,19 +143,19 @@ class TextPath:
             known = ", ".join(languages_of(self.options))
             raise UserError(f"the model has several languages: {known}. Choose one with tgt_lang.")
         texts, language = [text], self.options.src_tags.get(tag, "")
-        if splits and not in_pieces and not target:
+        if splits and not (whole or in_pieces or target):
             texts = split_sentences(text, self.options.base_language("src"))
         drafts = [_Draft(Sentence(each, (), (), language, stays_split), each, target, tag) for each in texts]
-        return list(map(self._protected, drafts)) if self._protects and not in_pieces else drafts
+        return [self._protected(each, whole) for each in drafts] if self._protects and not in_pieces else drafts
 
-    def _protected(self, draft: _Draft) -> _Draft:
+    def _protected(self, draft: _Draft, whole: bool) -> _Draft:
         sentence, text, target, tag = draft
         plain, in_capitals = text, False
         if not target:
             plain, in_capitals = in_usual_case(text, self.vocabs.src, self._tokens_of)
         spans = spans_to_hide(plain, self._alphabet)
         source, hidden = with_slots(plain, spans), hidden_spans(text, spans)
-        if hidden and not target and not any(map(str.isalpha, source)):
+        if hidden and not (whole or target or any(map(str.isalpha, source))):
             source = ""
         source = self._alphabet.with_stand_ins(source) if self._alphabet else source
         sentence = dataclasses.replace(sentence, hidden=hidden, in_capitals=in_capitals)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from onmt.checkpoint.checkpoint import Checkpoint
 from onmt.config.translation import SearchOptions
 from onmt.data.batch import Pair
 from onmt.errors import ConfigError
@@ -22,9 +23,14 @@ class TorchEngine:
     """Searches and scores with the mean of its models' distributions."""
 
     def __init__(
-        self, models: Sequence[EncoderDecoder], dtype: torch.dtype | None = None, average_probs: bool = False
+        self,
+        models: Sequence[EncoderDecoder],
+        dtype: torch.dtype | None = None,
+        average_probs: bool = False,
+        record: Checkpoint | None = None,
     ) -> None:
-        """Without a `dtype`, products run in that of the caller's autocast."""
+        """Without a `dtype`, products run in that of the caller's autocast. Sentence vectors need the `record`."""
+        self.record = record
         self.models, self.dtype, self.average_probs = models, dtype, average_probs
         self.vocabs, self.device = models[0].vocabs, models[0].device
         # More threads would wait for Python's lock, so further cores go to each one's products.

@@ -5,7 +5,7 @@ import functools
 import os
 import secrets
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ import torch
 from onmt.config.data import MAX_SENTENCE_TOKENS
 from onmt.config.transforms import TransformOptions
 from onmt.config.translation import SearchOptions, translation_options
+from onmt.data.batch import Example
 from onmt.data.batching import cut_batches
 from onmt.data.transform import Assets, split_tokens
 from onmt.data.vocab import UNK
@@ -26,6 +27,10 @@ from onmt.translate.mbr import Mbr
 from onmt.translate.sentences import join_sentences
 from onmt.translate.tags import languages_of
 from onmt.translate.text import Sentence, Source, TextPath
+from onmt.translate.torch_engine import TorchEngine
+
+if TYPE_CHECKING:
+    from onmt.translate.matcher import Matcher
 
 _ROW_COST = 8  # in source tokens: a row's logits take memory however short its source
 
@@ -42,6 +47,14 @@ class Translation:
     tokens: Sequence[str] = ()
     was_cut: bool = False  # it reached the length limit
     attention: np.ndarray | None = None  # [tokens, source tokens], on request
+
+
+class _Origin(NamedTuple):
+    """A given pair, as a loss expects to find it."""
+
+    corpus: str
+    line: int
+    texts: tuple[str, str]
 
 
 class Translator:
@@ -102,6 +115,37 @@ class Translator:
     def score(self, lines: Iterable[str], translations: Sequence[str], tgt_lang: Languages = None) -> list[float]:
         """The log-probability of each translation. That of a blank line's is 0."""
         return self.score_prefixes(self._read_or_refuse(lines, translations, True, tgt_lang))
+
+    def embed(self, lines: Iterable[str], tgt_lang: Languages = None) -> np.ndarray:
+        """[lines, width]: vectors of length 1, and zeros for a blank line."""
+        matcher = self.matcher()
+        if tgt_lang is None and self.text.options.languages and not self.text.options.src_tag:
+            tgt_lang = self.languages[0]  # the same for all, so that the vectors can be compared
+        sentences = [source.sentences[0] for source in self._read_or_refuse(lines, None, True, tgt_lang)]
+        vectors = np.zeros((len(sentences), matcher.width), np.float32)
+        for batch in self._batches(sentences, self.options):
+            vectors[batch] = within_memory(matcher.embed, [self._encode(sentences[index])[0] for index in batch])
+        return vectors
+
+    def match(self, lines: Sequence[str], translations: Sequence[str], tgt_lang: Languages = None) -> list[float]:
+        """The cosine between each pair's vectors, as `sentence_matching` makes them; nan if a side is blank."""
+        return self.match_prefixes(self._read_or_refuse(lines, translations, True, tgt_lang), lines, translations)
+
+    def matcher(self, for_pairs: bool = False) -> Matcher:
+        if for_pairs and not self._matcher.has_head:
+            raise UserError("The model was trained without sentence_matching, so it cannot match pairs.")
+        return self._matcher
+
+    @functools.cached_property
+    def _matcher(self) -> Matcher:
+        from onmt.translate.matcher import Matcher  # it imports the losses, which translating does not need
+
+        engine = self.engine
+        if not isinstance(engine, TorchEngine) or engine.record is None:
+            raise UserError(
+                "Sentence vectors need one checkpoint on `-engine pytorch`, not CTranslate2 or an ensemble."
+            )
+        return Matcher(engine.models[0], engine.dtype or torch.float32, engine.record)
 
     def _read_or_refuse(
         self,
@@ -207,6 +251,17 @@ class Translator:
         for batch in self._batches(sentences, self.options):
             scores[batch] = within_memory(self.engine.score, [self._encode(sentences[index]) for index in batch])
         return scores.tolist()
+
+    def match_prefixes(self, sources: Sequence[Source], lines: Sequence[str], targets: Sequence[str]) -> list[float]:
+        """Takes each source's prefix as its whole translation. A sentence encoder reads the raw `targets`."""
+        matcher, cosines = self.matcher(for_pairs=True), np.full(len(sources), np.nan)
+        pairs = zip(sources, targets, strict=True)
+        sentences = [source.sentences[0] if target.strip() else Sentence("") for source, target in pairs]
+        for batch in self._batches(sentences, self.options):
+            origins = [_Origin("", index + 1, (lines[index], targets[index])) for index in batch]
+            examples = [Example(*self._encode(sentences[each.line - 1]), each) for each in origins]
+            cosines[batch] = within_memory(matcher.match, examples)
+        return cosines.tolist()
 
     def _tokens(self, sentence: Sentence, hypothesis: Hypothesis, options: SearchOptions) -> list[str]:
         tokens = [self.engine.vocabs.tgt.tokens[index] for index in hypothesis.ids]
