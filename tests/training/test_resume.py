@@ -24,7 +24,7 @@ def busy_config(folder, architecture, **options):
     """Everything that has state is on."""
     sampling = {
         "transforms": ["sentencepiece"],
-        "learn_subwords_size": 150,
+        "learn_subwords_size": 400,
         "src_subword_nbest": -1,
         "src_subword_alpha": 0.2,
     }
