@@ -9,7 +9,6 @@ train: {valid_steps: 2000, report_every: 100}  # one validation, at the end
 variants:
   baseline: {losses: {}}
   matching: {losses: {sentence_matching: {}}}
-  matching at pressure 0.1: {losses: {sentence_matching: {pressure: 0.1}}}
   contrastive matching: {losses: {sentence_matching: {distance: contrastive}}}
   regression: {losses: {cross_entropy: {weight: 0.5}, semantic_regression: {weight: 0.5}}}
   delayed regression: {losses: {semantic_regression: {start_step: 400, ramp_steps: 200}}}

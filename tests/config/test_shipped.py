@@ -50,7 +50,7 @@ MODELS = {
     "jung_table11": 12,
     "multi30k_recipe": 1,
     "multi30k": 4,
-    "multi30k_losses": 6,
+    "multi30k_losses": 5,
     "multi30k_bag_of_words": 3,
     "multi30k_consistency": 2,
     "multi30k_embeddings": 16,
