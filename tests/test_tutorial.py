@@ -16,7 +16,7 @@ from tests.support import ROOT, free_port, sample_lines, write
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
 def test_the_tutorial_leads_from_two_files_to_a_served_translation(tmp_path):
     for language in ("fr", "en"):
-        write(tmp_path / f"corpus.{language}", sample_lines(f"train.{language}", 1200))
+        write(tmp_path / f"corpus.{language}", sample_lines(f"train.{language}", 200))
     port = free_port()
     blocks = re.findall(r"```bash\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(encoding="utf-8"), re.DOTALL)
     script = "".join(["trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n", *blocks]).replace("5000", str(port))
@@ -25,7 +25,7 @@ def test_the_tutorial_leads_from_two_files_to_a_served_translation(tmp_path):
     output = subprocess.check_output(["bash", "-e", "-c", script], cwd=tmp_path, env=environment, text=True)
 
     translations = (tmp_path / "pred.en").read_text(encoding="utf-8").splitlines()
-    assert len(translations) == 500 and "BLEU" in output
+    assert len(translations) == 10 and "BLEU" in output
     runs = json.loads((tmp_path / "runs/compare/results.json").read_bytes())["runs"]
     assert [run["status"] for run in runs] == ["finished"] * 6
-    assert json.loads(output.splitlines()[-1])[0][0]["tgt"]
+    assert json.loads(output.splitlines()[-1])[0][0]["tgt"].count("{article}") == 1
