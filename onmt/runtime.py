@@ -2,9 +2,11 @@
 
 import contextlib
 import ctypes
+import functools
 import logging
 import os
 import platform
+import timeit
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -17,6 +19,7 @@ from onmt.errors import ConfigError, UserError
 logger = logging.getLogger(__name__)
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_MXFAST = -1, -4, 1
+_LEAST_BF16_GAIN = 1.5  # in a product; the conversions around it take less than that back
 
 
 def choose_device(device: str | None, gpu: int | None) -> torch.device:
@@ -43,10 +46,25 @@ def choose_device(device: str | None, gpu: int | None) -> torch.device:
 
 
 def compute_dtype(name: str, device: torch.device) -> torch.dtype:
+    if name == "auto":
+        return torch.bfloat16 if _bf16_is_faster(device.type) else torch.float32
     if name == "fp16" and device.type == "cpu":
         logger.warning("fp16 is slower than fp32 on a CPU, so this runs in fp32.")
         return torch.float32
     return {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}[name]
+
+
+@functools.cache
+def _bf16_is_faster(kind: str) -> bool:
+    """A CPU is timed: where bf16 is emulated it takes several times as long, and where it is not, half or less."""
+    if kind != "cpu":
+        return kind == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+    def seconds(dtype: torch.dtype) -> float:
+        rows, weights = torch.ones(1024, 256, dtype=dtype), torch.ones(256, 256, dtype=dtype)
+        return min(timeit.repeat(lambda: rows @ weights, number=1, repeat=8))
+
+    return _LEAST_BF16_GAIN * seconds(torch.bfloat16) < seconds(torch.float32)
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> contextlib.AbstractContextManager[object]:

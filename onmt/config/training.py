@@ -54,7 +54,9 @@ class DeviceOptions(Options):
     """Devices."""
 
     device: Device | None = option(None, "Default: `cuda` if `gpu_ranks` is set, otherwise `cpu`.")
-    model_dtype: Literal["fp32", "fp16", "bf16"] = option("fp32", "Precision of products. Weights stay fp32.")
+    model_dtype: Literal["fp32", "fp16", "bf16", "auto"] = option(
+        "fp32", "Precision of products. Weights stay fp32. `auto` takes bf16 where that is faster."
+    )
     cuda_graphs: bool | None = option(None, "Record each shape of batch once, and replay it. Default: on with one GPU.")
     torch_compile: bool = option(False, "With CUDA graphs, fuse a Transformer's kernels first. It needs a C compiler.")
     world_size: int = option(1, "Processes on all machines together. `torchrun` sets this itself.", ge=0)

@@ -43,7 +43,9 @@ def _elementwise(parameters: list[nn.Parameter], options: OptimizerOptions) -> t
 class Optimizer:
     """One of PyTorch's optimisers, with Muon beside it on request."""
 
-    def __init__(self, model: nn.Module, heads: nn.Module, options: OptimizerOptions) -> None:
+    def __init__(
+        self, model: nn.Module, heads: nn.Module, options: OptimizerOptions, dtype: torch.dtype = torch.float32
+    ) -> None:
         named = [*model.named_parameters(), *heads.named_parameters(HEAD_PREFIX.rstrip("."))]
         self.max_grad_norm = options.max_grad_norm
         self.parameters = {name: parameter for name, parameter in named if parameter.requires_grad}
@@ -51,7 +53,8 @@ class Optimizer:
         others = [name for name in self.parameters if name not in matrices]
         self.parts = [(others, _elementwise([self.parameters[name] for name in others], options))]
         if matrices:
-            muon = Muon([self.parameters[name] for name in matrices], options.muon_momentum, options.weight_decay)
+            weights = [self.parameters[name] for name in matrices]
+            muon = Muon(weights, options.muon_momentum, options.weight_decay, dtype == torch.bfloat16)
             self.parts.append((matrices, muon))
 
     @property

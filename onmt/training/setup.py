@@ -67,7 +67,7 @@ def set_up(
     compute = LossCompute(model.to(device), losses, config.objective.loss_chunk_size).to(device)
     _describe(model, losses, dtype)
     graphs = _graphs(model, dtype, config.devices, ranks)
-    updater = Updater(compute, Optimizer(model, compute.losses, config.optimizer), ranks, dtype, graphs)
+    updater = Updater(compute, Optimizer(model, compute.losses, config.optimizer, dtype), ranks, dtype, graphs)
 
     if not data.validation and config.validation.early_stopping:
         logger.warning("There is no validation corpus, so there is no early stopping and no best checkpoint.")
