@@ -49,7 +49,7 @@ def test_updates_equal_the_cpus(tmp_path, architecture):
     "options",
     [
         {"accum_count": 3, "share_decoder_embeddings": True, "batch_type": "tokens", "batch_size": 100},
-        {"losses": {"sentence_matching": {"pressure": 0.5}}, "pressure_every": 2},
+        {"losses": {"sentence_matching": {"pressure": 0.5}}, "pressure_every": 2, "valid_steps": 2},
         {"losses": {}, "freeze_encoder": True},
         {"losses": {"sentence_matching": {"target": "encoder"}, "cross_const": {}, "simcut": {}}, "share_vocab": True},
     ],

@@ -36,6 +36,9 @@ class Example(tuple[Ids, Ids]):
         example.origin = origin
         return example
 
+    def __getnewargs__(self) -> tuple[Any, ...]:  # for `copy` and `pickle`
+        return *self, self.origin
+
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:
     tensor = torch.from_numpy(array)

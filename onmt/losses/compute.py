@@ -28,9 +28,9 @@ class LossCompute(nn.Module):
         self.model, self.losses = model, nn.ModuleDict(losses)
         self.chunk_size = chunk_size or (384 if model.device.type == "cpu" else _GPU_LOGITS // model.sizes.vocabulary)
 
-    def forward(self, batch: Batch, weights: Mapping[str, float], step: int = 0, seed: int = 0) -> Sums:
+    def forward(self, batch: Batch, weights: Mapping[str, float], step: int = 0, seed: int | None = None) -> Sums:
         """The unweighted sum of each loss whose weight is not 0, and under `TOTAL` their weighted sum."""
-        device = self.model.device
+        device, seed = self.model.device, int(torch.randint(2**31, ())) if seed is None else seed
         occasion = Occasion(product_dtype(self.model.target_table), step, self.chunk_size)
         whole, chunked = Sums(), dict[str, PerChunk]()
         with autocast(device, torch.float32):  # each pass goes back to the caller's precision
@@ -44,7 +44,7 @@ class LossCompute(nn.Module):
                 else:
                     whole[name] = _checked(name, term)
             passes = list(dict.fromkeys([run, *(other for term in chunked.values() for other in term.others)]))
-            sums = ChunkedTerms(
+            on_chunks = ChunkedTerms(
                 batch,
                 [each.output_layer for each in passes],
                 {name: _on_chunks(name, term, passes) for name, term in chunked.items()},
@@ -52,9 +52,11 @@ class LossCompute(nn.Module):
                 occasion.dtype,
                 self.chunk_size,
                 derive_seed(seed, "chunks"),
-            ).sums()
+            )
+            with torch.set_grad_enabled(torch.is_grad_enabled() and bool(chunked)):  # or it would tie in the decoder
+                sums = on_chunks.sums()
         sums[TOTAL] = sum((weights[name] * term for name, term in whole.items()), sums[TOTAL])
-        return sums | whole | {LOGGED + name: value for name, value in occasion.logged.items()}
+        return sums | whole | {LOGGED + name: torch.stack(each).mean() for name, each in occasion.logged.items()}
 
 
 def _on_chunks(name: str, term: PerChunk, passes: list[ForwardPass]) -> Callable[[Sequence[Chunk]], Tensor]:

@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 from onmt.data.batch import Batch, Ids, Layout, Pair
 from onmt.losses.sampling import sample
-from onmt.models.interfaces import EncoderDecoder, OutputLayer
+from onmt.models.interfaces import EncoderDecoder
 from onmt.runtime import autocast, full_precision
 
 
@@ -22,7 +22,7 @@ class Occasion:
     dtype: torch.dtype  # of the model's products; the losses' own are in full precision
     step: int = 0
     chunk_size: int = 384
-    logged: dict[str, Tensor] = dataclasses.field(default_factory=dict)
+    logged: dict[str, list[Tensor]] = dataclasses.field(default_factory=dict)
 
     @contextlib.contextmanager
     def running(self, model: EncoderDecoder) -> Iterator[None]:
@@ -41,10 +41,7 @@ class ForwardPass:
         with occasion.running(model):
             states = model(batch.source, batch.target)
         self.encoder_states, self.decoder_states = map(full_precision, states)  # [its side's tokens, width]
-
-    @functools.cached_property
-    def output_layer(self) -> OutputLayer:
-        return self.model.output_layer(self.decoder_states)
+        self.output_layer = model.output_layer(self.decoder_states)
 
     @functools.cached_property
     def target_table(self) -> Tensor:
@@ -95,4 +92,4 @@ class ForwardPass:
 
     def log(self, name: str, value: Tensor | float) -> None:
         """Reports show the mean of `value` over the batches, under `name`."""
-        self._occasion.logged[name] = torch.as_tensor(value).detach().float().mean()
+        self._occasion.logged.setdefault(name, []).append(torch.as_tensor(value).detach().float().mean())

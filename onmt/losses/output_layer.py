@@ -38,12 +38,12 @@ class ChunkedTerms:
 
     def __post_init__(self) -> None:
         self.tensors = list(dict.fromkeys(each for layer in self.layers for each in layer if each is not None))
-        self.is_training = torch.is_grad_enabled()
         # Values that also depend on other tensors, such as a head's, keep their own autograd graph for those.
         self.entangled: list[tuple[str, Tensor]] = []
 
     def sums(self) -> Sums:
         """Each term's sum, their weighted total, and the main pass's likelihood."""
+        self.is_training = torch.is_grad_enabled()
         sums = dict(zip([TOTAL, NLL, CORRECT, *self.terms], _AllChunks.apply(self, *self.tensors), strict=True))
         for name, value in self.entangled:
             gradient_alone = value - value.detach()
@@ -95,8 +95,9 @@ class _AllChunks(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, chunked: ChunkedTerms, *_tensors: Tensor) -> tuple[Tensor, ...]:
-        # No factor is above 1, since a loss scale from outside could not undo an overflow in here.
-        ctx.chunked, ctx.unit = chunked, max(chunked.weights.values(), default=1)
+        # The first term, cross entropy, has the factor 1 whatever its weight. That suits fp16's range, and a loss scale
+        # from outside could not mend an overflow in here.
+        ctx.chunked, ctx.unit = chunked, next(iter(chunked.weights.values()), 1)
         (nll, correct, *sums), ctx.ready = chunked.run({name: w / ctx.unit for name, w in chunked.weights.items()})
         ctx.set_materialize_grads(False)
         ctx.mark_non_differentiable(nll, correct)

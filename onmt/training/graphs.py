@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from onmt.data.batch import Packed
 from onmt.data.grid import Grid, Padded, Shape
@@ -101,13 +101,16 @@ class Graphs:
 
     def agree_with_direct(self, gradients: Callable[[], Tensor]) -> bool:
         """Whether `gradients` gives the same with and without graphs. Dropout is off, since its masks would differ."""
-        dropouts = nn.ModuleList(part for part in self.model.modules() if isinstance(part, Dropout)).eval()
+        rates = {part: part.rate for part in self.model.modules() if isinstance(part, Dropout)}
         try:
+            for part in rates:
+                part.rate = 0
             direct = gradients()
             with self.replaying():
                 difference = (gradients() - direct).norm()
         finally:
-            dropouts.train()
+            for part, rate in rates.items():
+                part.rate = rate
             self.forget()
         return not direct.norm().isfinite() or bool(difference <= _MOST_DIFFERENCE * direct.norm())
 

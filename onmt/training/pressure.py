@@ -10,6 +10,7 @@ from torch import nn
 from onmt.data.batch import Pair
 from onmt.losses import LossOptions
 from onmt.losses.registry import CROSS_ENTROPY
+from onmt.runtime import within_memory
 from onmt.training.distributed import Ranks
 from onmt.training.probe import Probe
 
@@ -50,14 +51,19 @@ class LossWeights:
 
     def measure(self, probe: Probe, ranks: Ranks, pairs: Sequence[Pair], step: int, seed: int) -> dict[str, float]:
         """Each term's pressure at the weights in force, and its cosine with cross entropy."""
-        weights, (names, unset), measured = self.at(step), self._guiding(step), []
-        reference = probe.encoder_gradients(CROSS_ENTROPY, pairs, step, seed)
-        reference_norm = nn.utils.get_total_norm(reference)
-        for name in names:
-            gradients = probe.encoder_gradients(name, pairs, step, seed)
-            norm = nn.utils.get_total_norm(gradients)
-            product = sum((one * other).sum() for one, other in zip(gradients, reference, strict=True))
-            measured.append(torch.stack([norm / reference_norm, product / (norm * reference_norm + 1e-30)]).tolist())
+        weights, (names, unset) = self.at(step), self._guiding(step)
+
+        def ratios_and_cosines(some: Sequence[Pair]) -> list[list[list[float]]]:
+            reference, found = probe.encoder_gradients(CROSS_ENTROPY, some, step, seed), []
+            reference_norm = nn.utils.get_total_norm(reference)
+            for name in names:
+                gradients = probe.encoder_gradients(name, some, step, seed)
+                norm = nn.utils.get_total_norm(gradients)
+                product = sum((one * other).sum() for one, other in zip(gradients, reference, strict=True))
+                found.append(torch.stack([norm / reference_norm, product / (norm * reference_norm + 1e-30)]).tolist())
+            return [found]
+
+        measured = np.mean(within_memory(ratios_and_cosines, pairs), 0)
         report: dict[str, float] = {}
         for name, (ratio, cosine) in zip(names, np.mean(ranks.gather(measured), 0).tolist(), strict=True):
             if self.options[name].pressure and 0 < ratio < math.inf:

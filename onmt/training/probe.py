@@ -1,5 +1,6 @@
 """Passes beside training, which look at the model and leave no trace in it."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import cast
@@ -52,26 +53,26 @@ class Probe:
 
     def encoder_gradients(self, name: str, pairs: Sequence[Pair], step: int, seed: int) -> list[Tensor]:
         """A table that the decoder shares counts only as the encoder uses it."""
-        named = self.compute.model.encoder.named_parameters("model.encoder")
-        own = {key: weight.detach().requires_grad_() for key, weight in named if weight.requires_grad}
+        model = self.compute.model
+        shared, named = set(model.decoder.parameters()), model.encoder.named_parameters("model.encoder")
+        # Nothing else gets a stand-in: on seeing one, cuDNN's RNNs would move their weights from under the graphs.
+        own = {key: w.detach().requires_grad_() if w in shared else w for key, w in named if w.requires_grad}
         return self._dense({name: 1}, pairs, step, seed, own)
 
     def refuse_losses_without_gradient(self, pairs: Sequence[Pair], step: int) -> None:
         weights = {key: weight for key, weight in self.compute.named_parameters() if weight.requires_grad}
 
-        def teaches(name: str, tried: Sequence[Pair]) -> bool:
+        def teaches(name: str, tried: Sequence[Pair]) -> list[bool]:
             found = zip(weights, self._gradients({name: 1}, tried, step, 0, weights), strict=True)
             reached = {key: gradient for key, gradient in found if gradient is not None}
             # A head that starts at zero passes nothing back at first, but it learns.
-            return any(key.startswith("model.") for key in reached) and any(map(torch.any, reached.values()))
+            return [any(key.startswith("model.") for key in reached) and any(map(torch.any, reached.values()))]
 
         for name, loss in self.compute.losses.items():
-            options = cast(Loss, loss).options
-            if (
-                name != CROSS_ENTROPY
-                and options.weight
-                and not (teaches(name, pairs[:_FIRST_TRY]) or teaches(name, pairs))
-            ):
+            if name == CROSS_ENTROPY or not cast(Loss, loss).options.weight:
+                continue
+            tries = (within_memory(functools.partial(teaches, name), tried) for tried in (pairs[:_FIRST_TRY], pairs))
+            if not any(map(any, tries)):
                 raise UserError(
                     f"The loss '{name}' gives the model no gradient, so it cannot change training. "
                     "Is it computed after argmax or detach, on frozen weights alone, or from passes without dropout? "

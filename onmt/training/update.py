@@ -86,8 +86,10 @@ class Updater:
                 terms = self.parallel(batch, plan.weights, plan.step, derive_seed(plan.seed, number))
             loss = terms.pop(TOTAL) * (self.ranks.size / plan.count)  # DDP takes the ranks' mean
             with self.ranks.talking(is_last):
-                self.health.scaler.scale(loss).backward()
+                if loss.requires_grad:  # unless no loss has started
+                    self.health.scaler.scale(loss).backward()
             sums += [(name, term.detach()) for name, term in terms.items()]
+            del loss, terms  # with all that their graph holds, before the next batch
         return sums
 
     def _check_graphs(self, plan: Plan) -> None:

@@ -181,6 +181,29 @@ def test_a_parametrised_output_layer_learns():
     assert losses[-1] < 0.95 * losses[0]
 
 
+def test_looking_at_log_probabilities_or_the_encoder_alone_changes_no_other_gradient():
+    class Looking(Loss):
+        def forward(self, run):
+            with torch.no_grad():
+                run.log("seen", run.log_probabilities())
+            return run.encoder_states.sum()
+
+    compute, weights = make(PROJECTED_AND_TIED, {})
+    compute.losses["looking"] = Looking(LossOptions(), None)
+    backward(compute, EXAMPLES, {"looking": 1})
+    assert compute.model.decoder.layer_norm.weight.grad is None
+    backward(compute, EXAMPLES, weights)
+    apart = take_gradients(compute)
+    backward(compute, EXAMPLES, weights | {"looking": 1})
+    assert_equal(take_gradients(compute), apart)
+
+
+def test_without_a_seed_each_call_has_its_own_dropout():
+    compute, weights = make(LSTM | SMALL, {})
+    compute.model.follow_schedule(0.3, 0, 0)
+    assert len({backward(compute, EXAMPLES, weights, seed=None)[TOTAL].item() for _ in range(2)}) == 2
+
+
 def test_equal_logits_make_one_prediction():
     model = tiny_model(LSTM)
     model.generator.weight.data.zero_()

@@ -11,8 +11,10 @@ from torch.utils._pytree import tree_leaves
 import onmt
 from onmt.training import setup
 from onmt.training.graphs import Graphs
+from onmt.training.probe import Probe
+from tests.losses.computing import make, with_origins
 from tests.models.several_passes import term_and_gradients
-from tests.support import EXAMPLES, MODELS, tiny_config, tiny_model
+from tests.support import EXAMPLES, MODELS, TRANSFORMER, tiny_config, tiny_model
 from tests.training.runs import weights
 
 
@@ -53,7 +55,7 @@ def without_cuda(monkeypatch):
     monkeypatch.setattr(torch.cuda, "CUDAGraph", Recording)
     for name in ("Stream", "stream", "current_stream", "graph_pool_handle"):
         monkeypatch.setattr(torch.cuda, name, mock.MagicMock())
-    monkeypatch.setattr(torch.random, "fork_rng", contextlib.nullcontext)
+    monkeypatch.setattr(torch.random, "fork_rng", lambda *_, **__: contextlib.nullcontext())
 
 
 @pytest.mark.parametrize("frozen", [None, "encoder"])
@@ -70,6 +72,15 @@ def test_replays_give_the_direct_gradients(name, frozen):
         return found
 
     torch.testing.assert_close(results(replays=True), results(replays=False), atol=1e-4, rtol=1e-4)
+
+
+def test_the_check_of_graphs_holds_with_dropout_and_sampling():
+    compute, losses = make(TRANSFORMER | {"layers": 1}, {"minimum_risk": {"sentences": 2}, "consistency": {}})
+    compute.model.follow_schedule(0.5, 0.5, 0)
+    probe, graphs = Probe(compute.float(), torch.float32), Graphs(compute.model, torch.float32)
+    losses |= {"consistency": 100}
+    assert graphs.agree_with_direct(lambda: probe.model_gradient(losses, with_origins(EXAMPLES), 1))
+    assert compute.model.encoder.embeddings.dropout.active_rate == 0.5
 
 
 @pytest.mark.parametrize("is_broken", [False, True])
