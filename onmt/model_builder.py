@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from onmt.config.data import Side
 from onmt.config.embeddings import EmbeddingOptions
 from onmt.config.model import InitOptions, ModelOptions
-from onmt.data.subwords import Assets
+from onmt.data.transform import Assets
 from onmt.data.vocab import Vocabs
 from onmt.errors import ConfigError
 from onmt.models.contextual import ContextualBert

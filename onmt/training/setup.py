@@ -16,7 +16,7 @@ from onmt.data.assets import read_assets
 from onmt.data.batch import Ids
 from onmt.data.cache import is_users_file
 from onmt.data.prepare import TrainingData, load_data, load_vocabs, report_unknown_rates
-from onmt.data.subwords import Assets
+from onmt.data.transform import Assets
 from onmt.data.transforms import Pipeline
 from onmt.data.vocab import Vocabs
 from onmt.embeddings.tables import fixed_vocabularies, load_tables
