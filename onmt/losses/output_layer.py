@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from onmt.data.batch import Batch, Layout
 from onmt.losses.chunk import Chunk
 from onmt.models.interfaces import OutputLayer
+from onmt.models.products import with_usual_rows
 from onmt.runtime import autocast, full_precision, random_stream
 
 # Beside the losses' names among the sums.
@@ -126,17 +127,18 @@ class _Products:
 
     def logits(self, layer: OutputLayer, tokens: slice) -> Tensor:
         inputs, weight, bias = (None if each is None else self.operands[each] for each in layer)
-        return nn.functional.linear(inputs[tokens], weight, bias)
+        rows = inputs[tokens]
+        return nn.functional.linear(with_usual_rows(rows), weight, bias)[: len(rows)]
 
     def add_gradients(self, layer: OutputLayer, tokens: slice, of_logits: Tensor) -> None:
         inputs, weight, gradients = self.operands[layer.inputs][tokens], self.operands[layer.weight], self.gradients
         if layer.bias is not None and layer.bias.requires_grad:
             gradients[layer.bias] = of_logits.sum(0) + gradients.get(layer.bias, 0)
-        of_logits = of_logits.to(weight.dtype)
+        rows, inputs, of_logits = len(inputs), with_usual_rows(inputs), with_usual_rows(of_logits.to(weight.dtype))
         if layer.inputs.requires_grad:
             if layer.inputs not in gradients:
                 gradients[layer.inputs] = torch.zeros_like(layer.inputs)
-            gradients[layer.inputs][tokens] = of_logits @ weight
+            gradients[layer.inputs][tokens] = (of_logits @ weight)[:rows]
         if not layer.weight.requires_grad:
             return
         if layer.weight in gradients and weight.dtype == layer.weight.dtype:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from onmt.config.model import ModelOptions
 from onmt.models.dropout import Dropout
 from onmt.models.products import Linear
+from onmt.runtime import autocast
 
 
 class Arrangement(Protocol):
@@ -63,7 +64,12 @@ class MultiHeadAttention(nn.Module):
         queries = self._rotate(rows.pad_heads(self.linear_query(x), self.heads), start)
         rate, weights = self.dropout.active_rate, None
         # The fused kernels know no relative positions, and the CPU's has no dropout.
-        if with_weights or self.max_distance or (x.is_cpu and torch.is_grad_enabled()):
+        is_cpu_training = x.is_cpu and torch.is_grad_enabled()
+        if is_cpu_training and torch.is_autocast_enabled("cpu"):  # bf16 would compile a kernel for each batch's shape
+            with autocast(x.device, torch.float32):
+                exact = memory._replace(keys=memory.keys.float(), values=memory.values.float())
+                context, weights = self._attend(queries.float(), exact, causal, start)
+        elif with_weights or self.max_distance or is_cpu_training:
             context, weights = self._attend(queries, memory, causal, start)
         else:
             context = nn.functional.scaled_dot_product_attention(queries, *memory, rate, causal)

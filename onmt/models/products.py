@@ -14,7 +14,7 @@ from onmt.runtime import product_dtype
 Product = Callable[[Tensor], Tensor]
 # oneDNN compiles a kernel for each number of rows, which pays only for large weights and few rows.
 _LEAST_PACKED_ELEMENTS, _MOST_PACKED_ROWS = 2**19, 128
-_LEAST_SHARED_ROWS = 32
+_LEAST_SHARED_ROWS = _LEAST_ROW_MULTIPLE = 32
 
 
 def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
@@ -45,6 +45,14 @@ def once_for_each(product: Product, x: Tensor, keys: Tensor | None) -> Tensor:
     return product(x[torch.from_numpy(firsts)]).index_select(0, torch.from_numpy(places))
 
 
+def with_usual_rows(x: Tensor) -> Tensor:
+    """With zeros after them, in bf16 on a CPU: there each new shape of a product takes 5 ms to compile."""
+    if not x.is_cpu or x.dtype != torch.bfloat16:
+        return x
+    multiple = max(2 ** (len(x).bit_length() - 4), _LEAST_ROW_MULTIPLE)
+    return torch.cat([x, x.new_zeros(-len(x) % multiple, x.size(1))])
+
+
 class Linear(nn.Linear):
     """After `prepack_weights`, the weights must not change, and products without gradients are faster."""
 
@@ -54,7 +62,11 @@ class Linear(nn.Linear):
         self._product = prepared(self.weight, self.bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x) if self._product is None or torch.is_grad_enabled() else self._product(x)
+        if self._product is not None and not torch.is_grad_enabled():
+            return self._product(x)
+        if not x.is_cpu or x.dim() != 2 or (dtype := product_dtype(x)) != torch.bfloat16:
+            return super().forward(x)
+        return super().forward(with_usual_rows(x.to(dtype)))[: len(x)]
 
 
 def _in_training(weight: Tensor, bias: Tensor | None) -> tuple[Product, Product]:

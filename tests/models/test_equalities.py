@@ -9,7 +9,7 @@ from onmt.data.grid import Padded, Shape
 from onmt.data.vocab import SPECIALS, Vocab, Vocabs
 from onmt.model_builder import build_layers
 from onmt.models.dropout import Dropout
-from onmt.models.products import prepared, stepwise
+from onmt.models.products import Linear, prepared, stepwise, with_usual_rows
 from onmt.runtime import random_stream
 from tests.support import EXAMPLES, LSTM, MODELS, TRANSFORMER, gradients, tiny_model
 
@@ -157,3 +157,14 @@ def test_the_sizes_of_jungs_table_7(options, parameters):
     with torch.device("meta"):
         model = build_layers(ModelOptions.parse(options | {"word_vec_size": 512}), Vocabs(vocab, vocab), {}, {})
     assert sum(parameter.numel() for parameter in model.parameters()) == parameters
+
+
+def test_rows_that_bf16_adds_on_a_cpu_change_no_product_and_no_gradient():
+    layer, rows = Linear(8, 6), torch.randn(37, 8, requires_grad=True)
+    results = []
+    for product in (layer, lambda x: torch.nn.functional.linear(x, layer.weight, layer.bias)):
+        with torch.autocast("cpu", torch.bfloat16):
+            output = product(rows)
+        results.append((output, *torch.autograd.grad(output.square().sum(), [rows, *layer.parameters()])))
+    torch.testing.assert_close(*results, rtol=0.02, atol=0.02)
+    assert len({len(with_usual_rows(torch.ones(n, 1).bfloat16())) for n in range(1000, 2000)}) < 12
