@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from onmt.errors import UserError
+from onmt.shipped import or_shipped
 
 StrPath = str | os.PathLike[str]
 
@@ -56,7 +57,7 @@ def open_bytes(path: StrPath) -> Iterator[IO[bytes]]:
     module = importlib.import_module(module_name)
     damaged = getattr(module, error_name, OSError)
     try:
-        with _open_zipped(path) if _ending(path) == ".zip" else module.open(path, "rb") as stream:
+        with _open_zipped(path) if _ending(path) == ".zip" else module.open(or_shipped(path), "rb") as stream:
             yield stream
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile, damaged) as error:
         raise UserError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
@@ -174,7 +175,7 @@ def spreadsheet_text(text: str) -> str:
 
 def file_digest(path: StrPath) -> str:
     try:
-        with open(path, "rb") as stream:
+        with open(or_shipped(path), "rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error

@@ -63,3 +63,13 @@ MODELS |= {"li_table3": 18, "li_table4": 18, "li_table5": 9, "li_table6": 3, "li
 def test_an_experiment_plans_the_papers_runs(checkout, capsys, path):
     assert experiment.main(["-config", str(path), "-dry_run", "-seeds", "1"]) == 0
     assert len(set(re.findall(r"seed1-\w+", capsys.readouterr().out))) == MODELS[path.stem]
+
+
+def test_shipped_files_are_found_from_any_folder_and_the_users_own_come_first(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert experiment.main(["-config", "config/compare.yaml", "-dry_run"]) == 0
+    assert len(set(re.findall(r"seed\d-\w+", capsys.readouterr().out))) == 9
+    write(tmp_path / "config" / "multi30k_fr_en.yaml", ["heads: 2"])
+    assert given_options("config/multi30k_fr_en.yaml", {}) == {"heads": 2}
+    with pytest.raises(onmt.UserError, match=r"Cannot read config/none\.yaml"):
+        given_options("config/none.yaml", {})
