@@ -24,10 +24,11 @@ class Started:
 
 @dataclasses.dataclass(frozen=True)
 class Stepped:
-    """An update has been taken."""
+    """An update has been taken. Under `train_minutes`, the last step moves."""
 
     step: int
     epochs: float
+    last_step: int
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,6 +11,7 @@ from onmt.checkpoint.named_files import named_assets
 from onmt.config.data import SIDES, DataOptions
 from onmt.config.model import ModelOptions
 from onmt.config.transforms import TransformOptions, translation_transforms
+from onmt.config.validation import stored_search
 from onmt.data.transform import Assets
 from onmt.data.vocab import Vocabs
 from onmt.errors import ConfigError, UserError
@@ -47,6 +48,10 @@ class Checkpoint:
     def transforms(self) -> TransformOptions:
         """What the model applies to text that it translates."""
         return translation_transforms(DataOptions.pick(self.options), TransformOptions.pick(self.options))
+
+    @property
+    def default_search(self) -> dict[str, Any]:
+        return stored_search(self.options.get("default_search", {}), f"{self.path}: default_search")
 
     def head(self, loss: str) -> dict[str, Tensor]:
         """Those of `heads` that belong to one loss, under their whole names."""

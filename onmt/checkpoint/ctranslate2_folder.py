@@ -9,6 +9,7 @@ from onmt.checkpoint.checkpoint import Checkpoint
 from onmt.checkpoint.ctranslate2_spec import transformer_spec
 from onmt.config.data import SIDES
 from onmt.config.transforms import STORED_WITHOUT, TransformOptions
+from onmt.config.validation import stored_search
 from onmt.data.onmttok import FILE_ARGUMENTS
 from onmt.data.subwords import WORDPIECE_ASSET
 from onmt.data.transform import Assets
@@ -17,7 +18,7 @@ from onmt.errors import UserError
 from onmt.files import StrPath, read_lines
 from onmt.paths import is_file
 
-_TRANSFORMS_FILE = "transforms.json"
+_TRANSFORMS_FILE, _SEARCH_FILE = "transforms.json", "search.json"
 _FILES_OF_A_SIDE = ["subword_model", "subword_vocab", *(f"onmttok_{argument}" for argument in FILE_ARGUMENTS)]
 _SUBWORD_ASSETS = [*(f"{side}_{name}" for side in SIDES for name in _FILES_OF_A_SIDE), WORDPIECE_ASSET]
 
@@ -30,6 +31,7 @@ class ExportedModel:
     vocabs: Vocabs
     transforms: TransformOptions | None  # a folder from CTranslate2's own converter has none
     assets: Assets
+    default_search: dict[str, Any]
 
 
 def subword_assets(assets: Assets) -> Assets:
@@ -47,6 +49,8 @@ def write_folder(checkpoint: Checkpoint, folder: Path, quantization: str | None)
     file_names = {name: name for name in assets if name in TransformOptions.model_fields}
     transforms = checkpoint.transforms.model_copy(update=file_names)
     (folder / _TRANSFORMS_FILE).write_bytes(transforms.model_dump_json(indent=2).encode())
+    if checkpoint.default_search:
+        (folder / _SEARCH_FILE).write_bytes(json.dumps(checkpoint.default_search, indent=2).encode())
 
 
 def read_folder(path: StrPath) -> ExportedModel:
@@ -57,12 +61,13 @@ def read_folder(path: StrPath) -> ExportedModel:
     if is_file(recorded := folder / _TRANSFORMS_FILE):
         transforms = TransformOptions.parse(STORED_WITHOUT | _read_json(recorded, dict), under=str(recorded))
     assets = {name: (folder / name).read_bytes() for name in _SUBWORD_ASSETS if is_file(folder / name)}
-    return ExportedModel(folder, Vocabs(_vocab(folder, "source"), _vocab(folder, "target")), transforms, assets)
+    search = stored_search(_read_json(file, dict), str(file)) if is_file(file := folder / _SEARCH_FILE) else {}
+    return ExportedModel(folder, Vocabs(_vocab(folder, "source"), _vocab(folder, "target")), transforms, assets, search)
 
 
 def files_of_folder(path: StrPath) -> list[Path]:
     """Those that belong to the model, if `path` is a folder."""
-    patterns = ("model.bin", "config.json", "*_vocabulary.*", _TRANSFORMS_FILE, *_SUBWORD_ASSETS)
+    patterns = ("model.bin", "config.json", "*_vocabulary.*", _TRANSFORMS_FILE, _SEARCH_FILE, *_SUBWORD_ASSETS)
     return [found for pattern in patterns for found in Path(path).glob(pattern)]
 
 

@@ -8,6 +8,14 @@ from onmt.config.base import Options, option
 class RunOptions(Options):
     """The run."""
 
+    recipe: Literal["none", "auto"] = option(
+        "none",
+        "`auto` chooses whatever is not given, from the corpus, the device and `train_minutes`. "
+        "It is the default of a command line with no config and no option of the model or the optimiser.",
+    )
+    back_translate: str | None = option(
+        None, "With `recipe: auto`: text in the target language, which a reverse model turns into more pairs first."
+    )
     save_model: str = option("model", "Prefix of the checkpoints and of the metrics file.", min_length=1)
     save_checkpoint_steps: int = option(5000, "Steps between checkpoints; 0 for the last alone.", ge=0)
     keep_checkpoint: int = option(-1, "Keep this many numbered checkpoints; -1 for all.", ge=-1)
@@ -18,6 +26,9 @@ class RunOptions(Options):
     train_steps: int = option(100000, "Stop after this many updates.", ge=0)
     train_epochs: float | None = option(
         None, "Passes over the data. With `train_steps` too, the sooner end counts.", gt=0
+    )
+    train_minutes: float | None = option(
+        None, "End within this time, counted from the command's start. The schedule shortens to fit.", gt=0
     )
     single_pass: bool = option(False, "The same as `train_epochs: 1`.")
     train_from: str | None = option(None, "A checkpoint to go on from, or `latest` for this run's newest.")
@@ -35,3 +46,8 @@ class RunOptions(Options):
     tensorboard_log_dir: str = option("runs/onmt", "The folder for that.")
     wandb_project: str | None = option(None, "Also send the options and metrics to this project of Weights & Biases.")
     mlflow_experiment: str | None = option(None, "Also send the options and metrics to this experiment of MLflow.")
+
+    @property
+    def has_length(self) -> bool:
+        """Whether steps or epochs are given."""
+        return bool(self.train_epochs or self.single_pass or "train_steps" in self.model_fields_set)

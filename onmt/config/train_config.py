@@ -57,7 +57,7 @@ class TrainConfig:
         if not config.data.training_corpora:
             raise ConfigError("data: there is no training corpus. Give -config, or -train_src and -train_tgt.")
         config._check_corpora()
-        if config.is_multilingual and "share_vocab" not in config.vocab.model_fields_set and not config._splits_sides:
+        if config.is_multilingual and "share_vocab" not in config.vocab.model_fields_set and not config.splits_sides:
             config = dataclasses.replace(config, vocab=VocabOptions.pick({**values, "share_vocab": True}))
         if config.model.share_embeddings and not config.vocab.share_vocab:
             raise ConfigError("share_embeddings needs share_vocab: true.")
@@ -85,7 +85,7 @@ class TrainConfig:
         return any(each.src_tag and each.src_tag.split() != each.src_prefix.split() for each in corpora)
 
     @property
-    def _splits_sides(self) -> bool:
+    def splits_sides(self) -> bool:
         """Whether the options give each side tokens of its own."""
         return bool(
             self.vocab.tgt_vocab not in (None, self.vocab.src_vocab)

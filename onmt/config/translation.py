@@ -86,6 +86,7 @@ class SearchOptions(MbrOptions):
     beta: float = option(0.0, "The weight of the coverage penalty.")
     stepwise_penalty: bool = option(False, "Let the coverage penalty rank hypotheses at each step too.")
     min_length: int = option(0, "Fewest tokens of a translation.", ge=0, lt=MAX_OUTPUT_TOKENS)
+    min_length_ratio: float = option(0, "Fewest tokens: this × the source's.", ge=0)
     max_length: int | None = option(None, "Most tokens of a translation.", ge=1)
     max_length_ratio: float | None = option(
         None, "Most tokens: this × the source's + 5. 0 for `max_length` alone. Default: 2 × + 10.", ge=0
@@ -116,6 +117,10 @@ class SearchOptions(MbrOptions):
         """Of the log-probability of `steps` tokens. OpenNMT-py counts one more."""
         return {"avg": steps + 1, "wu": (steps + 6) / 6, "none": 1}[self.length_penalty] ** self.alpha
 
+    def least_length(self, source_length: int) -> int:
+        """The tokens that come before any end symbol."""
+        return max(self.min_length, int(self.min_length_ratio * source_length))
+
     def length_limit(self, source_length: int, forced_length: int = 0) -> int:
         """The most tokens to generate, counting the end symbol."""
         ratio = self.max_length_ratio
@@ -123,7 +128,7 @@ class SearchOptions(MbrOptions):
             by_source = self.max_length or 250
         else:
             by_source = 2 * source_length + 10 if ratio is None else int(ratio * source_length + 5)
-        limit = max(by_source, self.min_length + 1, forced_length + 1)
+        limit = max(by_source, self.least_length(source_length) + 1, forced_length + 1)
         return min(limit, self.max_length or limit, MAX_OUTPUT_TOKENS)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from onmt.config.corpora import CleaningOptions, InputOptions, OutputOptions, SplitOptions
 from onmt.corpora.cleaning import Corpus, Reason, clean
 from onmt.corpora.readers import read_pairs
-from onmt.corpora.split import SETS, split
 from onmt.corpora.staging import staged
+from onmt.data.split import SETS, split
 from onmt.errors import UserError
 from onmt.files import spreadsheet_text
 from onmt.outputs import Output, check_outputs

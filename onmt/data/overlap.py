@@ -16,18 +16,18 @@ logger = logging.getLogger(__name__)
 _HARMLESS_SHARE = 0.01
 
 
-def _key(line: str) -> str:
+def source_key(line: str) -> str:
     """Equal for lines that differ only in case, spaces or Unicode's form."""
     return "".join(unicodedata.normalize("NFC", line).casefold().split())
 
 
 def seen_in_training(held_out: Iterable[str], training: Iterable[str], cache_dir: Path) -> dict[str, list[int]]:
     """For each held-out file, the numbers of its lines that a training file has too."""
-    keys_by_file = {path: list(map(_key, read_lines(path))) for path in held_out}
+    keys_by_file = {path: list(map(source_key, read_lines(path))) for path in held_out}
     wanted = set().union(*keys_by_file.values()) - {""}
 
     def search(path: str, folder: Path) -> None:
-        (folder / "found.json").write_text(json.dumps(sorted(wanted.intersection(map(_key, read_lines(path))))))
+        (folder / "found.json").write_text(json.dumps(sorted(wanted.intersection(map(source_key, read_lines(path))))))
 
     seen: set[str] = set()
     for path in set(training) if wanted else ():

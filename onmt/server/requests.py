@@ -138,6 +138,7 @@ def parse_clone(body: bytes, original: ModelSetup, limits: RequestLimits) -> Mod
         "batch_size": (0, 1_000_000),
         "min_length": (0, limits.max_segment_tokens),
         "max_length": (0, 2 * limits.max_segment_tokens + 10),
+        "min_length_ratio": (0, 5),
         "max_length_ratio": (0, 5),
         "block_ngram_repeat": (0, limits.max_segment_tokens),
         "alpha": (-5, 5),

@@ -97,7 +97,7 @@ class ServedModel:
             engine = engine_options(setup.paths, given)
             device = choose_device(engine.device, engine.gpu_index)
             parts = load_model(setup.paths, given | {"device": device.type}, setup.ctranslate2_arguments)
-            translator = Translator(*parts, self.options, own_transforms="transforms" not in given)
+            translator = Translator(*parts, own_transforms="transforms" not in given)
             translator.warm_up()  # finds faults that show only in use
             self.translator, self._is_on_gpu = translator, device.type == "cuda"
             logger.info("Loaded %s.", ", ".join(map(str, setup.paths)))
@@ -129,7 +129,8 @@ class ServedModel:
     def _serve(self, jobs: list[_Job]) -> None:
         sources = [source for job in jobs for source in job.sources]
         try:
-            found = iter(self._load().search(sources, self.options, first_line=jobs[0].first_line))
+            translator = self._load()
+            found = iter(translator.search(sources, translator.options, first_line=jobs[0].first_line))
         except Exception as error:
             if len(jobs) == 1:
                 jobs[0].answer.set_exception(error)

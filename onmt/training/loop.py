@@ -4,12 +4,16 @@ import contextlib
 import itertools
 import logging
 import time
+from collections.abc import Iterator
 
-from onmt.data.loader import Loader
+import torch
+
+from onmt.data.loader import Loader, Update
 from onmt.errors import UserError
 from onmt.events import Measured, Started, Stepped, emit
 from onmt.paths import exists
 from onmt.runtime import autocast
+from onmt.training.deadline import Deadline
 from onmt.training.interruption import Interrupted, catching_signals
 from onmt.training.run_files import RunFiles
 from onmt.training.schedule import learning_rate
@@ -22,7 +26,7 @@ logger = logging.getLogger(__name__)
 class Trainer:
     """Decides when to step, report, validate, save and stop."""
 
-    def __init__(self, state: TrainingState, files: RunFiles) -> None:
+    def __init__(self, state: TrainingState, files: RunFiles, deadline: Deadline | None = None) -> None:
         self.state, self.files, self.config = state, files, state.config
         self.learner, self.progress, self.ranks = state.learner, state.progress, state.learner.updater.ranks
         self.model = self.learner.compute.model
@@ -30,6 +34,10 @@ class Trainer:
         self.last_step = self.progress.last_step(self.loader)
         self.length, self.signal_number = self.progress.length(self.loader), 0
         self.sample = self.loader.mixed_batch(0) + self.loader.mixed_batch(1)
+        self.planned_last_step, self.progress.deadline = self.last_step, deadline
+        if deadline:
+            self.last_step = state.step if deadline.has_run_out else self.last_step
+            deadline.closing_steps = 1 + self._steps_for_validation()
         self.learner.enter_step(state.step + 1, self.progress.epochs)
         self.learner.probe.refuse_losses_without_gradient(self.sample, self.last_step)
 
@@ -48,13 +56,11 @@ class Trainer:
             learner.window.started = time.monotonic()
             clock_start = time.monotonic() - progress.seconds
             while not self.is_finished:
-                update, step = next(updates), progress.step + 1
-                learner.enter_step(step, progress.epochs)
-                rate = learning_rate(self.config.optimizer, step, self.last_step, self.model.sizes.decoder, self.length)
-                learner.take_step(update, step, rate, self.loader.mixed_batch)
-                progress.advance(update)
+                step = progress.step + 1
+                with self._on_the_clock():
+                    self._take_step(next(updates), step)
                 progress.seconds = time.monotonic() - clock_start
-                emit(Stepped(step, progress.epochs))
+                emit(Stepped(step, progress.epochs, self.last_step))
                 if step % run.report_every == 0 or step == self.last_step:
                     costs = {"seconds": progress.seconds, "peak_memory_mb": peak_memory_mb(self.model.device)}
                     emit(Measured("train", step, progress.epochs, {**learner.report(), **costs}))
@@ -63,9 +69,41 @@ class Trainer:
         if self.state.selection.should_stop:
             logger.info("Stopped early: no progress in %s.", " and ".join(self.state.selection.criteria))
 
+    def _steps_for_validation(self) -> float:
+        """A guess, until one has been timed."""
+        if not (validator := self.state.validator):
+            return 0
+        in_step = sum(len(target) for _, target in self.sample) / 2 * self.progress.batches_in_step(self.state.step + 1)
+        return validator.cost_in_tokens() / in_step * self.ranks.size
+
+    @contextlib.contextmanager
+    def _on_the_clock(self) -> Iterator[None]:
+        """Moves the run's end to where the minutes will be used up, and times the step inside."""
+        if not (deadline := self.progress.deadline):
+            yield
+            return
+        step = self.progress.step
+        last_step = self.ranks.share(int(min(self.planned_last_step, step + deadline.steps_left())))
+        self.length, self.last_step = self.length + last_step - self.last_step, last_step
+        deadline.has_run_out = step + 1 == last_step < self.planned_last_step
+        with deadline.stepping():
+            yield
+
+    def _take_step(self, update: Update, step: int) -> None:
+        self.learner.enter_step(step, self.progress.epochs)
+        rate = learning_rate(self.config.optimizer, step, self.last_step, self.model.sizes.decoder, self.length)
+        self.learner.take_step(update, step, rate, self.loader.mixed_batch)
+        self.progress.advance(update)
+
+    def _validation_is_due(self, step: int) -> bool:
+        if step == self.last_step or step % self.config.validation.valid_steps:
+            return step == self.last_step
+        deadline = self.progress.deadline  # whose time for the last validation this one must not take
+        return not deadline or self.ranks.share(deadline.steps_left() > 2 * deadline.closing_steps)
+
     def _after_step(self, step: int, signal_number: int) -> None:
         every = self.config.run.save_checkpoint_steps
-        is_best = (step % self.config.validation.valid_steps == 0 or step == self.last_step) and self._validate()
+        is_best = self._validation_is_due(step) and self._validate()
         self._save(best=is_best, numbered=bool((every and step % every == 0) or self.is_finished or signal_number))
         if signal_number or self.is_finished:
             self.ranks.share(None)  # a rank that left before the save's end would have it killed
@@ -92,7 +130,10 @@ class Trainer:
             return False
         if self.ranks.is_first:
             self.learner.compute.eval()
-            with self.learner.average.applied(), autocast(self.model.device, self.learner.updater.dtype):
+            timing = progress.deadline.validating() if progress.deadline else contextlib.nullcontext()
+            # A search has a new shape at each step, which a CPU would compile a bf16 kernel for.
+            dtype = torch.float32 if self.model.device.type == "cpu" else self.learner.updater.dtype
+            with timing, self.learner.average.applied(), autocast(self.model.device, dtype):
                 scores = validator(progress.step, self.learner.loss_weights.at(progress.step))
             emit(Measured("valid", progress.step, progress.epochs, {**scores, "seconds": progress.seconds}))
         return self.state.selection.add(progress.step, self.ranks.share(scores))

@@ -10,6 +10,7 @@ from onmt.config.train_config import TrainConfig
 from onmt.data.loader import Loader, Position, Update
 from onmt.data.prepare import TrainingData
 from onmt.files import fingerprint
+from onmt.training.deadline import Deadline
 from onmt.training.schedule import scheduled
 
 logger = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ class Progress:
     def __init__(self, config: TrainConfig, data: TrainingData, ranks: int) -> None:
         self.run, self.batches, self.ranks = config.run, config.batches, ranks
         self.step, self.seconds = 0, 0.0
+        self.deadline: Deadline | None = None
         # These count from when this data began.
         self.data_first_step, self.epochs, self.position, self.batches_done = 0, 0.0, Position(), 0
         self.data_fingerprint = data.fingerprint
@@ -81,6 +83,7 @@ class Progress:
     def state(self) -> dict[str, Any]:
         return {
             "seconds": self.seconds,
+            **({"deadline": self.deadline.state()} if self.deadline else {}),
             "data": {
                 "fingerprint": self.data_fingerprint,
                 "order": self.data_order,

@@ -4,8 +4,10 @@ import contextlib
 import dataclasses
 import functools
 import logging
+import math
 import os
 import secrets
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -22,12 +24,16 @@ from onmt.log import log_to_file
 from onmt.outputs import Output, check_outputs
 from onmt.plugins import load_plugins
 from onmt.runtime import choose_device, keep_freed_memory
+from onmt.training.back_translation import with_back_translations
 from onmt.training.continuation import continued_config, first_step
+from onmt.training.deadline import Deadline
 from onmt.training.distributed import Ranks
 from onmt.training.launch import launch
 from onmt.training.loop import Trainer
+from onmt.training.recipe import Recipe
 from onmt.training.reporting import reporting
 from onmt.training.run_files import RunFiles
+from onmt.training.search_tuning import tune_search
 from onmt.training.setup import set_up
 
 logger = logging.getLogger(__name__)
@@ -47,14 +53,23 @@ class TrainResult:
 
 def train(config: StrPath | Mapping[str, Any], **overrides: Any) -> TrainResult:
     """Trains as `onmt_train` does. `config` is a YAML file or its options, and `overrides` act like flags."""
-    given = given_options(config, overrides)
+    return train_since(time.monotonic(), given_options(config, overrides))
+
+
+def train_since(started: float, given: Mapping[str, Any]) -> TrainResult:
+    """`train_minutes` count from `started`, on the monotonic clock."""
+    if RunOptions.pick(given).recipe == "auto" and not DeviceOptions.pick(given).gpu_ranks:
+        given = {"device": "auto", **given}
+    if RunOptions.pick(given).back_translate:
+        given = with_back_translations(given, lambda reverse: train_since(started, reverse).checkpoint)
+        started = time.monotonic()  # `given` now has only its share of the minutes
     devices, ranks = DeviceOptions.pick(given), Ranks.from_torchrun()
     if ranks is None and devices.world_size > 1:
-        return launch(functools.partial(_train_rank, given), devices)
-    return _train_rank(given, ranks or Ranks())
+        return launch(functools.partial(_train_rank, started, given), devices)
+    return _train_rank(started, given, ranks or Ranks())
 
 
-def _train_rank(given: Mapping[str, Any], ranks: Ranks) -> TrainResult:
+def _train_rank(started: float, given: Mapping[str, Any], ranks: Ranks) -> TrainResult:
     run, devices = RunOptions.pick(given), DeviceOptions.pick(given)
     files = RunFiles(run.save_model)
     with contextlib.ExitStack() as stack:
@@ -71,22 +86,49 @@ def _train_rank(given: Mapping[str, Any], ranks: Ranks) -> TrainResult:
         if start and run.train_from == "latest":  # these two were for the run's first start
             given = {key: value for key, value in given.items() if key not in ("reset_optim", "update_vocab")}
             run = RunOptions.pick(given)
-        config = _with_seed(continued_config(given, start) if start else TrainConfig.parse(given), ranks)
         if ranks.is_first:
             stack.enter_context(files.locked())
-            stack.enter_context(reporting(config, files))
         step = first_step(start, run)
         owns_start, has_later = ranks.share((files.path_of(start) is not None, bool(files.in_the_way(start, step))))
+        resumed = start if owns_start and step else None
         load_plugins(run.plugins)
         keep_freed_memory()
-        trainer = Trainer(set_up(config, start, owns_start, device, ranks), files)
+        recipe = Recipe(given, start, resumed is not None, device, ranks, time.monotonic() - started)
+        config = continued_config(recipe.options, start) if start else TrainConfig.parse(recipe.options)
+        config = _with_seed(config, ranks)
+        if ranks.is_first:
+            stack.enter_context(reporting(config, files))
+        state = set_up(config, start, owns_start, device, ranks)
+        deadline = _deadline(config, started, resumed, ranks)
+        trainer = Trainer(state, files, deadline)
         if trainer.is_finished:
             _refuse_unless_done(start, owns_start and not has_later, trainer.state.data.fingerprint)
         if ranks.is_first:
             stack.enter_context(files.claimed(start, step, run))
-        del start  # its file may be large, and is about to be replaced
+        del start, resumed  # its file may be large, and is about to be replaced
+        is_timed = deadline and not trainer.is_finished
+        recipe.announce(config, trainer.last_step, deadline.left if deadline else math.inf)
         trainer.run()
-    return _result(trainer, files)
+        recipe.conclude(state.step)
+        result = _result(trainer, files)
+        if config.validation.tune_search and state.validator and ranks.is_first:
+            paths = list(dict.fromkeys([result.checkpoint, result.last_checkpoint]))
+            ends = deadline.started + deadline.seconds if deadline and is_timed else math.inf
+            tune_search(paths, state.data.validation, config.validation.valid_tokenize, device, ends)
+    return result
+
+
+def _deadline(config: TrainConfig, started: float, resumed: Checkpoint | None, ranks: Ranks) -> Deadline | None:
+    if not (minutes := config.run.train_minutes):
+        return None
+    earlier = resumed.resume.get("deadline", {}) if resumed else {}
+    deadline = Deadline(minutes, started, config.validation.tune_search, earlier)
+    if not earlier and ranks.share(deadline.left <= 0):
+        raise ConfigError(
+            f"train_minutes: {minutes:g} leaves no time to train, since starting and reading the corpus took "
+            f"{deadline.spent:.0f} s. What was read is kept for the next run. Give more minutes."
+        )
+    return deadline
 
 
 def _files_named(options: Mapping[str, Any]) -> Iterator[str]:

@@ -27,6 +27,7 @@ from onmt.translate.translator import Translator
 logger = logging.getLogger(__name__)
 
 LIKELIHOOD_METRICS = ("ppl", "accuracy")
+_READING_COST, _SEARCH_COST = 0.35, 0.65  # of a token, in tokens trained on
 
 
 def canonical(name: str) -> str:
@@ -122,6 +123,14 @@ class Validator:
         self.fingerprint = "".join(each.fingerprint for each in self.sets)
         next_dumps = [Output("dump_preds", each.dump_path(config.validation.valid_steps)) for each in self.sets]
         check_outputs(next_dumps, config.data.paths)
+
+    def cost_in_tokens(self) -> float:
+        """About as many target tokens as could be trained on in the time of a validation."""
+        return sum(
+            (len(target) + 1) * (_READING_COST + _SEARCH_COST * each.options.valid_beam_size * bool(each.scorer))
+            for each in self.sets
+            for _, target in each.examples
+        )
 
     @torch.no_grad()
     def __call__(self, step: int, weights: Mapping[str, float]) -> dict[str, float]:

@@ -6,7 +6,7 @@ import ctypes
 import importlib.metadata
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -108,10 +108,10 @@ class CTranslate2Engine:
         return [tokens[index] for index in ids]
 
     def _run(
-        self, queries: Sequence[Query], groups: list[list[int]], options: SearchOptions, with_attention: bool
+        self, queries: Sequence[Query], groups: Iterable[Iterable[int]], options: SearchOptions, with_attention: bool
     ) -> dict[int, Any]:
         pending: dict[int, Any] = {}
-        for group in groups:
+        for least, group in _by_least_length(queries, groups, options):
             prefixes = [self._tokens("tgt", queries[index].prefix) for index in group]
             started = self.translator.translate_batch(
                 [self._tokens("src", queries[index].source) for index in group],
@@ -125,7 +125,7 @@ class CTranslate2Engine:
                 disable_unk=options.ban_unk_token,
                 suppress_sequences=[[token] for token in self._tokens("tgt", self.vocabs.tgt.never_written)],
                 max_input_length=0,
-                min_decoding_length=min(options.min_length, max(queries[index].limit for index in group)),
+                min_decoding_length=min(least, max(queries[index].limit for index in group)),
                 max_decoding_length=max(queries[index].limit for index in group),
                 return_end_token=True,
                 return_scores=True,
@@ -158,6 +158,15 @@ class CTranslate2Engine:
             max_input_length=0,
         )
         return [each.log_probs for each in results]
+
+
+def _by_least_length(
+    queries: Sequence[Query], groups: Iterable[Iterable[int]], options: SearchOptions
+) -> Iterator[tuple[int, list[int]]]:
+    """CTranslate2 takes one for a group."""
+    for group in groups:
+        for least, part in itertools.groupby(group, lambda index: options.least_length(len(queries[index].source))):
+            yield least, list(part)
 
 
 def _load_cublas() -> None:

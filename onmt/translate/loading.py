@@ -45,14 +45,15 @@ def engine_options(paths: Sequence[StrPath], given: Mapping[str, Any]) -> Engine
 
 def load_model(
     paths: Sequence[StrPath], given: Mapping[str, Any], ctranslate2_arguments: Mapping[str, Any] | None = None
-) -> tuple[Engine, TransformOptions, Assets]:
+) -> tuple[Engine, TransformOptions, Assets, SearchOptions]:
     """Takes checkpoints, or one CTranslate2 folder."""
     options = engine_options(paths, given)
     if not is_dir(paths[0]):
         checkpoints = [load_checkpoint(path) for path in paths]
         first = checkpoints[0]
         transforms, assets = _overlay(first.transforms, first.all_assets(), first.vocabs, given)
-        return _load_engine(checkpoints, options, ctranslate2_arguments), transforms, assets
+        search = _search(first.default_search, given)
+        return _load_engine(checkpoints, options, ctranslate2_arguments), transforms, assets, search
     exported = read_folder(paths[0])
     if exported.transforms is None and "transforms" not in given:
         logger.warning("%s records no transforms: name them, or give it tokenised text.", exported.path)
@@ -60,7 +61,16 @@ def load_model(
         exported.transforms or TransformOptions.parse(STORED_WITHOUT), exported.assets, exported.vocabs, given
     )
     engine = CTranslate2Engine(exported.path, exported.vocabs, options, ctranslate2_arguments or {})
-    return engine, transforms, assets
+    return engine, transforms, assets, _search(exported.default_search, given)
+
+
+def _search(own: Mapping[str, Any], given: Mapping[str, Any]) -> SearchOptions:
+    """The model's own search, with the options in `given` laid on it. Samples take none of it."""
+    if SearchOptions.pick(given).samples:
+        own = {}
+    if "length_penalty" in given:  # the exponent was tuned for another
+        own = {key: value for key, value in own.items() if key != "alpha"}
+    return SearchOptions.pick({**own, **given})
 
 
 def _load_engine(

@@ -48,7 +48,7 @@ class Search:
     def advance(self, log_probs: Tensor, attention: Tensor | None) -> Following | None:
         """Takes each row's next distribution. None means that every sentence is done."""
         options, (sentences, rows_each) = self.options, self.scores.shape
-        self.constraints.apply(log_probs, self.history, [self.queries[index].prefix for index in self.running])
+        self.constraints.apply(log_probs, self.history, [self.queries[index] for index in self.running])
         log_probs = log_probs.view(sentences, rows_each, -1)
         penalties = torch.zeros_like(self.scores)
         if attention is not None:

@@ -81,9 +81,9 @@ class Translator:
     def load(cls, model: StrPath | Sequence[StrPath], plugins: Sequence[StrPath] = (), **options: Any) -> Self:
         """Takes checkpoints or a CTranslate2 folder, and the engine, search and transform options."""
         given = translation_options(options)
-        search = SearchOptions.pick(given)
+        SearchOptions.pick(given)  # a bad one is refused before the model is read
         load_plugins(_paths(plugins), forget_earlier=False)
-        return cls(*load_model(_paths(model), given), search, "transforms" not in given)
+        return cls(*load_model(_paths(model), given), "transforms" not in given)
 
     @property
     def languages(self) -> list[str]:

@@ -15,7 +15,6 @@ from onmt.bin.translate import main as translate
 from onmt.checkpoint.storage import load_checkpoint
 from onmt.config.export import ctranslate2_obstacles
 from onmt.config.model import ModelOptions
-from onmt.config.translation import SearchOptions
 from onmt.translate.loading import load_model
 from tests.support import TRANSFORMER, sample_lines, tiny_config, write
 
@@ -44,7 +43,7 @@ VARIANTS = {
 
 
 def load_folder(folder, **options):
-    return Translator(*load_model([folder], options), SearchOptions.pick(options))
+    return Translator(*load_model([folder], options))
 
 
 def assert_same(found, expected):
@@ -129,7 +128,11 @@ def test_search_options_mean_the_same(engines, options):
     assert_same(*(each.n_best(LINES, beam_size=1, **options) for each in engines))
 
 
-@pytest.mark.parametrize("options", [{"min_length": 14}, {"block_ngram_repeat": 1, "ban_unk_token": True}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{"min_length": 14}, {"min_length_ratio": 1.5}, {"block_ngram_repeat": 1, "ban_unk_token": True}],
+    ids=str,
+)
 def test_constraints_give_the_same_text(engines, options):
     """The scores differ: CTranslate2 shares a banned token's probability among the others."""
     found, expected = (each.translate(LINES, beam_size=1, **options) for each in engines)

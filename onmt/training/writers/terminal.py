@@ -22,7 +22,8 @@ class TerminalWriter(Writer):
         self.task = self.bar.add_task("Training", total=event.last_step, completed=event.step)
 
     def stepped(self, event: Stepped) -> None:
-        self.bar.update(self.task, completed=event.step, description=f"Epoch {event.epochs:.2f}")
+        self.last_step = event.last_step
+        self.bar.update(self.task, completed=event.step, total=event.last_step, description=f"Epoch {event.epochs:.2f}")
 
     def measured(self, event: Measured, numbers: dict[str, float]) -> None:
         parts = [
@@ -34,6 +35,6 @@ class TerminalWriter(Writer):
             logger.info("Validation at step %d: %s", event.step, "; ".join(parts))
             return
         seconds_per_step = (time.monotonic() - self.start_time) / (event.step - self.start.step)
-        left = datetime.timedelta(seconds=round(seconds_per_step * (self.start.last_step - event.step)))
+        left = datetime.timedelta(seconds=round(seconds_per_step * (self.last_step - event.step)))
         parts += [f"{numbers.get('tokens_per_second', 0):.0f} tokens/s", f"{left} left"]
-        logger.info("Step %d/%d, epoch %.2f: %s", event.step, self.start.last_step, event.epochs, "; ".join(parts))
+        logger.info("Step %d/%d, epoch %.2f: %s", event.step, self.last_step, event.epochs, "; ".join(parts))
