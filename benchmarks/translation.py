@@ -57,7 +57,7 @@ def measure(model: Path, source: str, scorer: Scorer, rounds: int) -> Iterator[R
             for name, translate in engines.items():
                 starts[name].append(translate(one))
                 wholes[name].append(translate(every))
-                outputs[name] = [translator.target_pipeline.undo(line.split(" ")) for line in read_lines(output)]
+                outputs[name] = [translator.text.target_pipeline.undo(line.split(" ")) for line in read_lines(output)]
     start_up = {name: statistics.median(each.seconds for each in own) for name, own in starts.items()}
     seconds = {name: [each.seconds - start_up[name] for each in own] for name, own in wholes.items()}
     for name in engines:

@@ -6,7 +6,6 @@ the checkpoint or under the working directory, and that is what the name says.
 
 import contextlib
 import logging
-import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from onmt.data.transform import Assets, split_tokens
 from onmt.data.vocab import Vocab, read_counts
 from onmt.errors import UserError
 from onmt.files import read_lines
+from onmt.paths import is_file
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def _find(checkpoint: Path, option: str, name: str, is_valid: Callable[[Path], b
     # A relative name may mean another model's file in today's working directory.
     places = [checkpoint.parent / Path(name).name, Path(name)]
     beside = {checkpoint.parent.resolve(), checkpoint.resolve().parent}
-    for path in filter(os.path.isfile, dict.fromkeys(places[::-1] if Path(name).is_absolute() else places)):
+    for path in filter(is_file, dict.fromkeys(places[::-1] if Path(name).is_absolute() else places)):
         if path.resolve().parent not in beside and not path.resolve().is_relative_to(Path.cwd()):
             problem: str | None = "It is neither beside the checkpoint nor under the working directory."
         else:

@@ -10,7 +10,8 @@ _LETTER = r"[\p{Latin}0-9_]"
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{lb=SA}"
 
 # Each pattern starts at a boundary or is bounded, so that a search takes linear time.
-TAG = r"</?[A-Za-z][\w:.-]{0,40}(?:\s[^<>]{0,2000})?/?>|<!--[^<>]{0,2000}-->|</?\d{1,3}/?>"
+_ATTRIBUTES = r"\s(?=[^<>=]{0,200}=)[^<>]{0,2000}|(?: [a-z-]{1,20})? ?"  # not prose, as in <Entrée pour continuer>
+TAG = rf"</?[A-Za-z][\w:.-]{{0,40}}(?:{_ATTRIBUTES})/?>|<!--[^<>]{{0,2000}}-->|</?\d{{1,3}}/?>"
 _PRINTF = r"(?<!\d)%(?:\d{1,2}\$|\(\w{1,40}\))?[-+#0]?\d{0,3}(?:\.\d{1,3})?(?:ll?|z)?[sdifuxXgec@r](?!\p{Latin})"
 _NAMED = rf"(?<!{_LETTER})(?:%{_LETTER}{{1,40}}%|%\d{{1,2}}(?![.,]\d|{_LETTER})|\$[A-Za-z_]{_LETTER}+)"
 _BRACES = r"\{\{[^{}]{1,200}\}\}|[$%#]?\{(?:[\w.$@-]{0,60}(?:[:!,][^{}]{0,60})?)\}"

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,12 +15,14 @@ from onmt.data.transform import Assets, split_tokens
 from onmt.data.transforms import Pipeline
 from onmt.data.vocab import Vocabs
 from onmt.errors import UserError
+from onmt.evaluation.language import shortest_code
 from onmt.translate.capitals import capitals, in_usual_case
 from onmt.translate.sentences import split_sentences
 from onmt.translate.shield import Alphabet, Hidden, hidden_spans, restore, spans_to_hide, with_slots, with_slots_of
 from onmt.translate.tags import languages_of, tag_for, unknown_tag, with_vocabulary_tags
 
 _TAKE_RAW_TEXT = {"moses", "sentencepiece", "onmt_tokenize", "protect"}
+_SET_APART = re.compile(r"[.,]|&#?\w+;")  # by Moses, and never by a writer
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,15 +36,11 @@ class Sentence:
     stays_split: bool = False  # it came in pieces, so its translation goes back in pieces
     hidden: Sequence[Hidden] = ()  # the spans behind its slots
     in_capitals: bool = False  # as its translation will be
+    is_copied: bool = False  # it has no words outside its spans, so the model could only spoil it
 
     @property
     def length(self) -> int:
         return max(len(self.tokens), len(self.prefix))
-
-    @property
-    def is_copied(self) -> bool:
-        """It is all spans, so there is nothing for the model to do."""
-        return bool(self.hidden and not self.tokens)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -124,29 +123,39 @@ class TextPath:
         by_line = []
         for number, (line, target, language) in enumerate(zip(lines, targets, languages, strict=True), first_line + 1):
             try:
-                by_line.append(self._drafts(self._clean(line), self._clean(target), language, splits, whole))
+                by_line.append(self._drafts(line, self._clean(target), language, splits, whole))
             except UserError as error:
                 raise UserError(f"Line {number}: {error}") from None
         sentences = iter(self._tokenize(list(itertools.chain(*by_line)), whole))
         return [Source([next(sentences) for _ in drafts]) for drafts in by_line]
 
     def _drafts(self, line: str, target: str, language: str | None, splits: bool, whole: bool) -> list[_Draft]:
+        line = "\n".join(map(self._clean, line.strip("\n").split("\n")))  # a break ends a sentence
         written, text = self.source_pipeline.take_tag(line) if self.options.src_tags else ("", line)
         if written and written not in self.options.src_tags:
             raise UserError(unknown_tag(self.options, written))
         tag = written or (tag_for(self.options, language) if language else "")
-        in_pieces = self.source_pipeline.is_split(text)
+        in_pieces = self.source_pipeline.is_split(text) or self._is_unmarked_bpe(line)
         stays_split = in_pieces and self.own_transforms
         if not (stays_split and self._default_is_prefix):  # a script that sends pieces sends its prefix too
             tag = tag or self._default_tag
         if text and not (tag or self._default_tag) and self.options.languages:
             known = ", ".join(languages_of(self.options))
             raise UserError(f"the model has several languages: {known}. Choose one with tgt_lang.")
-        texts, language = [text], self.options.src_tags.get(tag, "")
+        texts, language = [text.replace("\n", " ")], self.options.src_tags.get(tag, "")
         if splits and not (whole or in_pieces or target):
-            texts = split_sentences(text, self.options.base_language("src"))
+            texts = split_sentences(text, shortest_code(self.options.base_language("src")))
         drafts = [_Draft(Sentence(each, (), (), language, stays_split), each, target, tag) for each in texts]
         return [self._protected(each, whole) for each in drafts] if self._protects and not in_pieces else drafts
+
+    def _is_unmarked_bpe(self, line: str) -> bool:
+        """BPE leaves a line of common words without a mark. What the other transforms left in it still tells."""
+        names, tokens = self.options.transforms, split_tokens(line)
+        if "bpe" not in names or not self.own_transforms or not all(map(self.vocabs.src.ids.__contains__, tokens)):
+            return False
+        prefix, suffix = (split_tokens(self.options.of("src", name)) * (name in names) for name in ("prefix", "suffix"))
+        has_affix = (prefix and tokens[: len(prefix)] == prefix) or (suffix and tokens[-len(suffix) :] == suffix)
+        return bool(has_affix or ("moses" in names and any(map(_SET_APART.fullmatch, tokens))))
 
     def _protected(self, draft: _Draft, whole: bool) -> _Draft:
         sentence, text, target, tag = draft
@@ -155,10 +164,10 @@ class TextPath:
             plain, in_capitals = in_usual_case(text, self.vocabs.src, self._tokens_of)
         spans = spans_to_hide(plain, self._alphabet)
         source, hidden = with_slots(plain, spans), hidden_spans(text, spans)
-        if hidden and not (whole or target or any(map(str.isalpha, source))):
+        if is_copied := bool(text) and not (whole or target or any(map(str.isalpha, source))):
             source = ""
         source = self._alphabet.with_stand_ins(source) if self._alphabet else source
-        sentence = dataclasses.replace(sentence, hidden=hidden, in_capitals=in_capitals)
+        sentence = dataclasses.replace(sentence, hidden=hidden, in_capitals=in_capitals, is_copied=is_copied)
         return _Draft(sentence, source, with_slots_of(target, hidden), tag)
 
     def _tokens_of(self, text: str) -> list[str]:

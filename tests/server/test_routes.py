@@ -293,6 +293,15 @@ def test_a_segment_is_read_as_the_command_reads_a_line(serve):
     assert best(client, [paragraph]) == [" ".join(best(client, sentences))]
 
 
+def test_protected_spans_come_out_once(serve, trained):
+    client, spans = (
+        serve({"model": str(trained(transforms=["protect", "moses"], train_steps=10))}),
+        ["{0}", "a@b.org", "😀"],
+    )
+    (translation,) = best(client, ["Le chat {} voit {} et dort {}".format(*spans)])
+    assert [translation.count(span) for span in spans] == [1, 1, 1]
+
+
 def test_each_segment_may_name_its_language(serve, tmp_path):
     config = tiny_config(tmp_path, src_lang="fr", tgt_lang="en", train_steps=30)
     config["data"]["sample"]["both_ways"] = True

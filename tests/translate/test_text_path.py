@@ -70,6 +70,16 @@ def echo(transforms, corpora=(), known=KNOWN, given=None, **options):
         ("en", "a man . a dog ."),
         ("zh", "你好。|你好吗？|我很好！"),
         ("hi", "यह घर है। |वह कार है।"),
+        ("fr", "Il a dit : « Je suis fatigué. |Tom est là. |Il fait froid. » |Puis il part."),
+        ("en", '"I am tired. |Tom is home." |(He is cold. |So am I.)'),
+        ("en", '"Are you tired?" she asked (see Fig. A).'),
+        ("fr", "Je suis fatigué. |tom est à la maison. |il a env. trois ans."),
+        ("en", "So do I. |He left with J. Smith."),
+        ("zh", "我累了.|汤姆在家!|今天很冷?|好"),
+        ("km", "ខ្ញុំហត់។ |គាត់នៅផ្ទះ។"),
+        ("bo", "ང་ཐང་ཆད། |ཁོ་ནང་ལ་ཡོད།"),
+        ("fr", "Je suis fatigué\n|Tom est là"),
+        ("fr", "<ul><li>Je suis fatigué</li>|<li>Tom est <b>là</b></li></ul>"),
         ("", "Я устал. |Он дома."),
     ],
 )
@@ -79,6 +89,18 @@ def test_lines_are_split_where_sentences_end(language, parts):
 
 def test_sentences_are_joined_as_their_script_does():
     assert join_sentences(["你好。", "「好！」", "Hi.", "", "안녕.", "Bye."]) == "你好。「好！」Hi. 안녕. Bye."
+
+
+def test_line_breaks_blocks_and_longer_language_codes_reach_the_splitter():
+    translator, blocks = echo(["protect", "moses"]), "<p>Je suis fatigué.</p><p>Tom a 10 messages.</p>"
+    assert [each.tokens for each in translator.read("Je suis\r\n\nTom a\n").sentences] == [["Je", "suis"], ["Tom", "a"]]
+    assert translator.translate([blocks]) == [blocks]
+    assert len(echo(["moses"], src_lang="deu").read("Am 3. Oktober kam er.").sentences) == 1
+
+
+def test_a_line_without_words_is_copied():
+    translator, lines = echo(["protect", "sentencepiece"]), ["12345", "2024-05-01", "---", "€ 15"]
+    assert translator.translate(lines) == lines and not any(translator.read(line).tokens for line in lines)
 
 
 def test_the_nth_best_joins_each_sentences_nth_and_log_probabilities_add():
@@ -122,6 +144,23 @@ def test_a_line_is_raw_or_in_pieces_whatever_its_neighbours():
     assert together == [translator.read(line) for line in lines]
     assert [source.sentences[0].stays_split for source in together] == [False] * 5 + [True] * 2
     assert [source.tokens for source in together[5:]] == [line.split() for line in lines[5:]]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"transforms": ["moses", "bpe"]},
+        {"transforms": ["bpe", "prefix"], "src_prefix": "translate"},
+        {"transforms": ["bpe", "suffix"], "src_suffix": "<x>"},
+    ],
+)
+def test_a_line_of_bpe_without_a_mark_is_still_used_as_it_is(options):
+    translator = echo(**options, known=[*KNOWN, "le , la ."])
+    for raw in ("le, la.", "le la.") if "moses" in options["transforms"] else ("le la",):
+        first = translator.read(raw)
+        again = translator.read(pieces := " ".join(first.tokens))
+        assert "@@" not in pieces and again.tokens == first.tokens
+        assert again.sentences[0].stays_split and not first.sentences[0].stays_split
 
 
 OWN_TAGS = {"a": {"src_prefix": ">>fra<<"}, "b": {"src_prefix": ">>deu<<"}}
@@ -196,7 +235,10 @@ def test_a_model_reads_the_usual_case_and_the_quotes_that_it_knows():
 
 
 def test_ordinary_punctuation_is_no_span():
-    assert spans_to_hide("50% de 3%d'eux, a < b > c, 5 $… R&D; fin.Puis {un mot} © n°1", None) == []
+    assert (
+        spans_to_hide("50% de 3%d'eux, a < b > c, 5 $… R&D; fin.Puis {un mot} © n°1 <Entrée pour continuer>", None)
+        == []
+    )
 
 
 @pytest.mark.parametrize(
