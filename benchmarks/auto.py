@@ -3,7 +3,7 @@
 python -m benchmarks.auto --keep runs/auto --corpus Bribri 3 bzd/train bzd/dev bzd/test es bzd --score test
 
 A corpus is its name, its minutes, the stems of its training, validation and test files, and their two endings.
-Models that are in --keep already are scored again, not trained again. Choose on `valid`, and score `test` last.
+What is in --keep already is not made again. Choose on `valid`, and score `test` last.
 """
 
 import argparse
@@ -53,7 +53,9 @@ def _rows(arguments: argparse.Namespace) -> Iterator[Row]:
             seconds = _trained(folder, [*_SYSTEMS[system], *files, "-train_minutes", minutes])
             if arguments.score:
                 sources, references = map(list, map(read_lines, test if arguments.score == "test" else valid))
-                translations = Translator.load(folder / "model_best.pt").translate(sources)
+                if not (output := folder / f"{arguments.score}.txt").exists():
+                    write_lines(output, Translator.load(folder / "model_best.pt").translate(sources))
+                translations = list(read_lines(output))
                 (scored,) = evaluate([references], {system: translations}, metrics=["chrF", "BLEU"])["systems"]
                 ratio = sum(map(len, translations)) / sum(map(len, references))
                 row: Row = {"Corpus": name, "Recipe": system, "CPU minutes": seconds / 60}

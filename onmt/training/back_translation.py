@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from onmt.checkpoint.storage import load_checkpoint
 from onmt.config.data import SIDES, DataOptions
 from onmt.config.run import RunOptions
 from onmt.config.train_config import TrainConfig
@@ -38,13 +39,13 @@ def with_back_translations(given: Mapping[str, Any], train: Callable[[dict[str, 
     data, minutes = DataOptions.pick(given), run.train_minutes
 
     logger.info("Back-translation, 1 of 3: the reverse model.")
-    own = {"save_model": f"{run.save_model}_reverse", "train_minutes": minutes and _REVERSE_SHARE * minutes}
+    own = {"save_model": f"{run.save_model}_reverse"} | _share(minutes, _REVERSE_SHARE)
     model = train(_reversed(given) | {"data": {name: _reversed(each) for name, each in given["data"].items()}} | own)
 
     logger.info("Back-translation, 2 of 3: translating %s.", text)
     held_out = {source_key(line) for each in data.validation_corpora.values() for line in read_lines(each.path_tgt)}
     ends = time.monotonic() + (60 * _TRANSLATING_SHARE * minutes if minutes else math.inf)
-    folder, name = Path(f"{run.save_model}_back_translations"), fingerprint(file_digest(model), file_digest(text))
+    folder, name = Path(f"{run.save_model}_back_translations"), fingerprint(_identity(model), file_digest(text))
     devices = DeviceOptions.pick(given)
 
     def write(into: Path) -> None:
@@ -64,7 +65,17 @@ def with_back_translations(given: Mapping[str, Any], train: Callable[[dict[str, 
     real_pairs = sum(1 for each in real.values() for _ in read_lines(each.path_tgt))
     weight = sum(each.weight or 1 for each in real.values()) * min(count / real_pairs, 1)
     corpora = given["data"] | {"back_translated": given["data"][next(iter(real))] | paths | {"weight": weight}}
-    return given | {"data": corpora, "train_minutes": minutes and _FORWARD_SHARE * minutes}
+    return given | {"data": corpora} | _share(minutes, _FORWARD_SHARE)
+
+
+def _share(minutes: float | None, share: float) -> dict[str, float]:
+    return {"train_minutes": share * minutes} if minutes else {}
+
+
+def _identity(model: Path) -> tuple[str, int]:
+    """Unlike its file's digest, this outlasts the tuning of its search."""
+    checkpoint = load_checkpoint(model)
+    return checkpoint.resume["files"]["run_id"], checkpoint.step
 
 
 def _check(given: Mapping[str, Any], text: str) -> None:

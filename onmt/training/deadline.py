@@ -3,13 +3,33 @@
 import contextlib
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from torch import Tensor
+
+from onmt.translate.torch_engine import TorchEngine
+
 _RECENT_SECONDS = 3.0  # over which the present speed is taken
+_LEAVING_SECONDS, _MOST_LEAVING_SHARE = 1.5, 0.06  # for the last save, and the end of the process
 _CLOSING_MARGIN, _MOST_RESERVED_SHARE = 1.25, 0.5
-# Translating the validation set a few times takes about this many times as long as a validation.
-_TUNING_VALIDATIONS, _MOST_TUNING_SHARE = 5, 0.08
+# Translating the validation set in each way takes up to this many times as long as a validation.
+_TUNING_VALIDATIONS, _MOST_TUNING_SHARE = 10, 0.08
+
+
+class OutOfTime(Exception):
+    """A search has been given up."""
+
+
+class PunctualEngine(TorchEngine):
+    """Gives a search up at the time `ends`. A weak model's can take many times as long as was thought."""
+
+    ends = math.inf
+
+    def _log_probs(self, states: Sequence[Tensor]) -> Tensor:
+        if time.monotonic() > self.ends:
+            raise OutOfTime
+        return super()._log_probs(states)
 
 
 class Deadline:
@@ -19,6 +39,8 @@ class Deadline:
         """`started` is on the monotonic clock. `earlier` is the `state` of the run that this one resumes."""
         self.started, self.seconds, self.tunes_search = started - earlier.get("spent", 0), 60 * minutes, tunes_search
         self.has_run_out = earlier.get("has_run_out", False) and self.seconds <= earlier["seconds"]
+        load = max((time.monotonic() - started) / time.process_time(), 1)
+        self._leaving = min(_LEAVING_SECONDS * load, _MOST_LEAVING_SHARE * self.seconds)
         self.closing_steps = 1.0  # what validating and saving cost, counted in steps since the load changes both alike
         self._steps, self._first_step_ended = 0, 0.0
         self._step_seconds = 0.0
@@ -31,6 +53,19 @@ class Deadline:
     def left(self) -> float:
         return self.seconds - self.spent
 
+    @property
+    def tuning_ends(self) -> float:
+        return self.started + self.seconds - self._leaving
+
+    @property
+    def validation_ends(self) -> float:
+        """It may take half of the tuning's time."""
+        return self.tuning_ends - self._tuning_seconds() / 2
+
+    def _tuning_seconds(self) -> float:
+        wanted = _TUNING_VALIDATIONS * self.closing_steps * self._step_seconds
+        return min(wanted, _MOST_TUNING_SHARE * self.seconds) if self.tunes_search else 0
+
     def state(self) -> dict[str, Any]:
         return {"seconds": self.seconds, "spent": self.spent, "has_run_out": self.has_run_out}
 
@@ -38,10 +73,9 @@ class Deadline:
         """With time for the last validation, the save and the search's tuning. The next step counts in any case."""
         if self._steps < 2:
             return math.inf if self.left > 0 else 1
-        closing = self.closing_steps * self._step_seconds
-        tuning = min(_TUNING_VALIDATIONS * closing, _MOST_TUNING_SHARE * self.seconds) if self.tunes_search else 0
+        closing = _CLOSING_MARGIN * self.closing_steps * self._step_seconds + self._tuning_seconds()
         # A stall of a moment must not end a run that has most of its time before it.
-        reserved = min(_CLOSING_MARGIN * closing + tuning, _MOST_RESERVED_SHARE * self.seconds)
+        reserved = min(closing + self._leaving, _MOST_RESERVED_SHARE * self.seconds)
         pace = (self.spent - self._first_step_ended) / (self._steps - 1)
         return max(1, int((self.left - reserved) / pace))
 

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import logging
+import math
 import time
 from collections.abc import Iterator
 
@@ -13,11 +14,12 @@ from onmt.errors import UserError
 from onmt.events import Measured, Started, Stepped, emit
 from onmt.paths import exists
 from onmt.runtime import autocast
-from onmt.training.deadline import Deadline
+from onmt.training.deadline import Deadline, OutOfTime
 from onmt.training.interruption import Interrupted, catching_signals
 from onmt.training.run_files import RunFiles
 from onmt.training.schedule import learning_rate
 from onmt.training.state import TrainingState
+from onmt.training.validation import Validator
 from onmt.training.window import peak_memory_mb
 
 logger = logging.getLogger(__name__)
@@ -125,18 +127,29 @@ class Trainer:
 
     def _validate(self) -> bool:
         """Whether the model is the best so far."""
-        validator, progress, scores = self.state.validator, self.progress, {}
-        if validator is None:
+        if self.state.validator is None:
             return False
-        if self.ranks.is_first:
-            self.learner.compute.eval()
-            timing = progress.deadline.validating() if progress.deadline else contextlib.nullcontext()
-            # A search has a new shape at each step, which a CPU would compile a bf16 kernel for.
-            dtype = torch.float32 if self.model.device.type == "cpu" else self.learner.updater.dtype
-            with timing, self.learner.average.applied(), autocast(self.model.device, dtype):
-                scores = validator(progress.step, self.learner.loss_weights.at(progress.step))
-            emit(Measured("valid", progress.step, progress.epochs, {**scores, "seconds": progress.seconds}))
-        return self.state.selection.add(progress.step, self.ranks.share(scores))
+        selection, step = self.state.selection, self.progress.step
+        if scores := self.ranks.share(self._scores(self.state.validator) if self.ranks.is_first else {}):
+            return selection.add(step, scores)
+        logger.warning("The validation at step %d is given up, since train_minutes has no time for it.", step)
+        return selection.add_unscored(step)
+
+    def _scores(self, validator: Validator) -> dict[str, float]:
+        """Empty if the time runs out."""
+        progress, deadline, device = self.progress, self.progress.deadline, self.model.device
+        ends, weights = deadline.validation_ends if deadline else math.inf, self.learner.loss_weights.at(progress.step)
+        # A search has a new shape at each step, which a CPU would compile a bf16 kernel for.
+        dtype = torch.float32 if device.type == "cpu" else self.learner.updater.dtype
+        self.learner.compute.eval()
+        try:
+            timing = deadline.validating() if deadline else contextlib.nullcontext()
+            with timing, self.learner.average.applied(), autocast(device, dtype):
+                scores = validator(progress.step, weights, ends)
+        except OutOfTime:
+            return {}
+        emit(Measured("valid", progress.step, progress.epochs, {**scores, "seconds": progress.seconds}))
+        return scores
 
     def _save(self, best: bool, numbered: bool) -> None:
         if not (best or numbered) or not self.ranks.is_first:

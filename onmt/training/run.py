@@ -86,8 +86,6 @@ def _train_rank(started: float, given: Mapping[str, Any], ranks: Ranks) -> Train
         if start and run.train_from == "latest":  # these two were for the run's first start
             given = {key: value for key, value in given.items() if key not in ("reset_optim", "update_vocab")}
             run = RunOptions.pick(given)
-        if ranks.is_first:
-            stack.enter_context(files.locked())
         step = first_step(start, run)
         owns_start, has_later = ranks.share((files.path_of(start) is not None, bool(files.in_the_way(start, step))))
         resumed = start if owns_start and step else None
@@ -97,6 +95,7 @@ def _train_rank(started: float, given: Mapping[str, Any], ranks: Ranks) -> Train
         config = continued_config(recipe.options, start) if start else TrainConfig.parse(recipe.options)
         config = _with_seed(config, ranks)
         if ranks.is_first:
+            stack.enter_context(files.locked())
             stack.enter_context(reporting(config, files))
         state = set_up(config, start, owns_start, device, ranks)
         deadline = _deadline(config, started, resumed, ranks)
@@ -113,7 +112,7 @@ def _train_rank(started: float, given: Mapping[str, Any], ranks: Ranks) -> Train
         result = _result(trainer, files)
         if config.validation.tune_search and state.validator and ranks.is_first:
             paths = list(dict.fromkeys([result.checkpoint, result.last_checkpoint]))
-            ends = deadline.started + deadline.seconds if deadline and is_timed else math.inf
+            ends = deadline.tuning_ends if deadline and is_timed else math.inf
             tune_search(paths, state.data.validation, config.validation.valid_tokenize, device, ends)
     return result
 
@@ -177,8 +176,8 @@ def _with_seed(config: TrainConfig, ranks: Ranks) -> TrainConfig:
 def _result(trainer: Trainer, files: RunFiles) -> TrainResult:
     selection, step = trainer.state.selection, trainer.state.step
     best_step, scores, last = (selection.standing.best_step, selection.standing.best_scores, files.at_step(step))
-    if best_step is None:
-        logger.info("Finished at step %d: %s.", step, last)
+    if not scores:
+        logger.info("Finished at step %d: %s.", step, last if best_step is None else files.best)
     else:
         best = f"{selection.best_metric} {scores.get(selection.best_metric, float('nan')):.4g} at step {best_step}"
         logger.info("Finished at step %d. The best model, with %s, is %s.", step, best, files.best)

@@ -1,11 +1,11 @@
 """`tune_search`: the length penalty and the blocking of repeats that suit a model, chosen on validation data."""
 
 import collections
+import contextlib
 import dataclasses
 import itertools
 import logging
 import random
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,8 @@ from onmt.config.translation import SearchOptions
 from onmt.data.batch import Pair
 from onmt.data.corpus import Corpus
 from onmt.evaluation import Scorer
+from onmt.training.deadline import OutOfTime, PunctualEngine
 from onmt.translate.engine import Engine, Hypothesis, Query
-from onmt.translate.torch_engine import TorchEngine
 from onmt.translate.translator import Translator
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,6 @@ _METRICS = ("chrF", "BLEU")
 _LEAST_GAIN, _PRICE_OF_A_RULE = 0.2, 0.5
 _LONGEST_RATIO = 1.1  # a poor model's chrF grows with length alone
 _LINES_AT_ONCE, _MOST_LINES = 40, 1000
-_MARGIN = 1.25  # on the time that those lines take
 
 
 def candidates(token_ratio: float | None = None) -> list[dict[str, Any]]:
@@ -132,20 +131,18 @@ def tune_search(
     if all(load_checkpoint(path).default_search for path in paths):
         return
     checkpoint = load_checkpoint(paths[0])
-    engine = Reranking(TorchEngine([checkpoint.build_model().to(device).eval()]))
+    punctual = PunctualEngine([checkpoint.build_model().to(device).eval()])
+    punctual.ends, engine = ends, Reranking(punctual)
     translators = [Translator(engine, each.transforms, checkpoint.assets, SearchOptions.parse({})) for each in corpora]
     most_lines = max(_MOST_LINES // len(corpora), _LINES_AT_ONCE)
     tallies = [_Tally(*each, tokenize, most_lines) for each in zip(translators, corpora, strict=True)]
     del checkpoint  # its file is about to be replaced
-    since = time.monotonic()
-    # One least length cannot suit several directions.
-    searches = candidates(tallies[0].shortfall() if len(tallies) == 1 and since < ends else None)
-    longest = (time.monotonic() - since) * len(searches) / len(_ALPHAS) / _MARGIN
-    for _, tally in itertools.product(range(0, most_lines, _LINES_AT_ONCE), tallies):
-        if tally.lines < len(tally.pairs) and time.monotonic() + _MARGIN * longest < ends:
-            since = time.monotonic()
-            tally.add_lines(searches)
-            longest = max(longest, time.monotonic() - since)
+    with contextlib.suppress(OutOfTime):
+        # One least length cannot suit several directions.
+        searches = candidates(tallies[0].shortfall() if len(tallies) == 1 else None)
+        for _, tally in itertools.product(range(0, most_lines, _LINES_AT_ONCE), tallies):
+            if tally.lines < len(tally.pairs):
+                tally.add_lines(searches)
     if not (tallies := [tally for tally in tallies if tally.lines]):
         logger.warning("No time is left to tune the search. `-train_from latest` does it.")
         return

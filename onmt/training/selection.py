@@ -51,6 +51,12 @@ class Selection:
             standing.best_step, standing.best_scores = step, dict(scores)
         return is_best
 
+    def add_unscored(self, step: int) -> bool:
+        """Such a model is the best only for want of any that was scored."""
+        if not self.has_best:
+            self.standing.best_step = step
+        return not self.has_best
+
     def forget_best(self) -> None:
         self.standing.best_step, self.standing.best_scores = None, {}
 

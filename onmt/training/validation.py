@@ -1,6 +1,7 @@
 """Scores on the validation corpora, and statistics of the weights."""
 
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -20,8 +21,8 @@ from onmt.files import fingerprint, write_lines
 from onmt.losses import LossCompute
 from onmt.outputs import Output, check_outputs
 from onmt.runtime import within_memory
+from onmt.training.deadline import PunctualEngine
 from onmt.training.window import Window
-from onmt.translate.torch_engine import TorchEngine
 from onmt.translate.translator import Translator
 
 logger = logging.getLogger(__name__)
@@ -66,7 +67,8 @@ class _ValidationSet:
 
         search = SearchOptions.parse({"beam_size": self.options.valid_beam_size})
         transforms, tokenize = corpus.transforms, self.options.valid_tokenize
-        self.translator = Translator(TorchEngine([model]), transforms, assets, search)
+        self.engine = PunctualEngine([model])
+        self.translator = Translator(self.engine, transforms, assets, search)
         self.scorer = None
         if metrics := translation_metrics(self.options):
             sources, references = [source for source, _ in pairs], [target for _, target in pairs]
@@ -133,7 +135,10 @@ class Validator:
         )
 
     @torch.no_grad()
-    def __call__(self, step: int, weights: Mapping[str, float]) -> dict[str, float]:
+    def __call__(self, step: int, weights: Mapping[str, float], ends: float = math.inf) -> dict[str, float]:
+        """Raises `OutOfTime` if it is still translating at the time `ends`."""
+        for each in self.sets:
+            each.engine.ends = ends
         by_set = {each.label: each.likelihood(step, weights) | each.translation_scores(step) for each in self.sets}
         scores = {}
         for name in dict.fromkeys(name for each in by_set.values() for name in each):

@@ -7,11 +7,13 @@ import time
 import pytest
 
 import onmt
+from onmt.checkpoint.storage import load_checkpoint
 from onmt.events import Stepped, listening
 from onmt.training.interruption import Interrupted
 from onmt.training.learner import Learner
 from onmt.training.run_files import read_records
 from onmt.training.validation import Validator
+from onmt.translate.torch_engine import TorchEngine
 from tests.support import tiny_config
 
 TIMED = {"train_minutes": 1, "train_steps": 1000, "decay_method": "linear", "warmup_steps": 3, "report_every": 1}
@@ -50,11 +52,26 @@ def rates(result):
 def test_a_run_uses_its_minutes_and_ends_with_its_schedule_complete(tmp_path, clock, load):
     clock.load = load
     result = onmt.train(tiny_config(tmp_path, **SMALL, **TIMED, valid_steps=10))
-    assert 54 < clock.now < 63
+    assert 52 < clock.now < 63
     falling = rates(result)[3:]
     assert all(later <= earlier * 1.05 for earlier, later in itertools.pairwise(falling))
     assert falling[-1] < 0.05 * max(falling)
     assert read_records(result.metrics)[-1]["kind"] == "valid"
+
+
+def test_translating_that_would_pass_the_minutes_is_given_up_and_the_model_kept(tmp_path, clock, monkeypatch):
+    def slow(*arguments):
+        clock.now += 2
+        return log_probs(*arguments)
+
+    log_probs = TorchEngine._log_probs
+    options = SMALL | TIMED | {"valid_metrics": ["BLEU"], "tune_search": True, "learning_rate": 0}
+    config = tiny_config(tmp_path, **options, train_from="latest")
+    with monkeypatch.context() as patch:
+        patch.setattr(TorchEngine, "_log_probs", slow)
+        result = onmt.train(config)
+    assert clock.now < 63 and not result.best_scores and result.checkpoint.name == "model_best.pt"
+    assert load_checkpoint(onmt.train(config).checkpoint).default_search["finish_beam"]
 
 
 def test_minutes_that_are_not_needed_change_nothing(tmp_path, clock):
@@ -75,7 +92,7 @@ def test_a_resumed_run_has_the_rest_of_its_minutes_and_then_stays_finished(tmp_p
         onmt.train(config)
     clock.now += 1000
     step = onmt.train(config).step
-    assert 1054 < clock.now < 1063
+    assert 1052 < clock.now < 1063
     assert onmt.train(config).step == step
     assert onmt.train(config, train_minutes=1.3).step > step
 

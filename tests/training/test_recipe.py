@@ -129,6 +129,11 @@ def test_pairs_are_joined_if_validation_has_longer_ones(tmp_path, times, joined)
     assert (data["train"].get("join_pairs"), data["valid"].get("join_pairs")) == (joined, None)
 
 
+def test_a_corpus_of_blank_lines_is_refused(tmp_path):
+    with pytest.raises(onmt.UserError, match="has no usable pair"):
+        choose.with_corpora(files(tmp_path, ["", " "], ["a", ""]))
+
+
 def interrupted_at(is_due, step):
     def interrupt(event):
         if isinstance(event, Stepped) and event.step == step and is_due():

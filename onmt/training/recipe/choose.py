@@ -13,6 +13,7 @@ from onmt.config.model import SHORTHANDS
 from onmt.config.run import RunOptions
 from onmt.config.train_config import TrainConfig
 from onmt.config.transforms import TransformOptions
+from onmt.data.corpus import Dropped
 from onmt.data.directions import directions
 from onmt.runtime import compute_dtype
 from onmt.training.recipe import table
@@ -48,11 +49,12 @@ class Choices:
 def with_corpora(given: Mapping[str, Any]) -> tuple[Values, Survey]:
     """`given`, with every corpus under `data`, one of them for validation, and pairs joined if they are short."""
     data = TrainConfig.parse({key: given[key] for key in given.keys() & _OF_CORPORA}).data
-    directions(data.corpora, TransformOptions.pick(given))  # refuses a pipe before anything reads from it
+    first, *_ = directions(data.corpora, TransformOptions.pick(given))  # refuses a pipe before anything reads it
     corpora = data.corpora
     if not data.validation_corpora:
         corpora = with_pairs_set_aside(corpora, RunOptions.pick(given).save_model)
     survey = Survey.of(each for name, each in corpora.items() if not is_validation(name))
+    first.refuse_if_empty(survey.pairs, Dropped())
     longer_by = Survey.of(data.validation_corpora.values()).source_length / max(survey.source_length, 1)
     is_open = not any("join_pairs" in each.model_fields_set for each in data.data.values())
     joining = {}
