@@ -75,19 +75,6 @@ def autocast(device: torch.device, dtype: torch.dtype) -> contextlib.AbstractCon
     return torch.autocast(device.type, dtype if is_half else None, enabled=is_half)
 
 
-def compiled[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Once for all sizes. Otherwise sizes that are equal by chance, and rates, each cost another compilation."""
-    from torch.fx.experimental import _config as shapes
-
-    fused = torch.compile(function, dynamic=True, fullgraph=True)
-
-    def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        with shapes.patch(use_duck_shape=False), torch._dynamo.config.patch(specialize_float=True):
-            return fused(*arguments, **keywords)
-
-    return call
-
-
 def product_dtype(like: torch.Tensor) -> torch.dtype:
     """The type in which matrix products run at this point."""
     kind = like.device.type

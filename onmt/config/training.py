@@ -58,7 +58,6 @@ class DeviceOptions(Options):
         "fp32", "Precision of products. Weights stay fp32. `auto` takes bf16 where that is faster."
     )
     cuda_graphs: bool | None = option(None, "Record each shape of batch once, and replay it. Default: on with one GPU.")
-    torch_compile: bool = option(False, "With CUDA graphs, fuse a Transformer's kernels first. It needs a C compiler.")
     world_size: int = option(1, "Processes on all machines together. `torchrun` sets this itself.", ge=0)
     gpu_ranks: list[int] = option([], "The ranks of this machine's processes, one for each GPU.")
     master_ip: str = option("localhost", "The machine of rank 0.")

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from onmt.config.model import ModelOptions
 from onmt.data.batch import Layout, Packed
-from onmt.data.grid import EqualGroups, Grid
+from onmt.data.grid import EqualGroups
 from onmt.models.attention import Arrangement, Memory, MultiHeadAttention
 from onmt.models.dropout import Dropout
 from onmt.models.embeddings import Embeddings
@@ -28,11 +28,6 @@ def _padding_bias(layout: Layout) -> Tensor | None:
     return layout.padding_bias if layout.has_padding else None
 
 
-def _rows(layout: Layout) -> Arrangement:
-    """In plain values where possible, which `torch.compile` can follow."""
-    return EqualGroups(layout.sentences) if isinstance(layout, Grid) else layout
-
-
 class _Source(NamedTuple):
     """What each decoder layer makes its memory of."""
 
@@ -43,7 +38,7 @@ class _Source(NamedTuple):
     @classmethod
     def of(cls, encoded: Encoded) -> Self:
         states = encoded.states.to(product_dtype(encoded.states))  # once, for all the layers
-        return cls(states, _rows(encoded.layout), _padding_bias(encoded.layout))
+        return cls(states, encoded.layout, _padding_bias(encoded.layout))
 
 
 class _Residual(nn.Module):
@@ -111,7 +106,7 @@ class TransformerEncoder(nn.Module):
     def forward(self, source: Packed) -> Encoded:
         x = self.embeddings(source)
         for layer in self.transformer:
-            x = layer(x, _rows(source.layout), _padding_bias(source.layout))
+            x = layer(x, source.layout, _padding_bias(source.layout))
         return Encoded(self.layer_norm(x), source.layout)
 
 
@@ -164,7 +159,7 @@ class TransformerDecoder(nn.Module):
     def forward(self, target: Packed, encoded: Encoded) -> Tensor:
         x, source = self.embeddings(target), _Source.of(encoded)
         for layer in self.layers:
-            x = layer(x, _rows(target.layout), source)
+            x = layer(x, target.layout, source)
         return self.layer_norm(x)
 
     def start(self, encoded: Encoded) -> TransformerState:

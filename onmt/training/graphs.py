@@ -7,7 +7,7 @@ at once.
 import contextlib
 import gc
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -18,8 +18,7 @@ from onmt.data.grid import Grid, Padded, Shape
 from onmt.models.dropout import Dropout
 from onmt.models.interfaces import EncoderDecoder
 from onmt.models.products import Linear
-from onmt.models.transformer import DecoderLayer, EncoderLayer
-from onmt.runtime import autocast, compiled, full_precision
+from onmt.runtime import autocast, full_precision
 
 MOST_GRAPHS = 256  # further shapes run directly
 _MOST_DIFFERENCE = 0.2  # of a gradient's norm. Half precision alone makes a few hundredths
@@ -55,17 +54,6 @@ def _shaped_like(flat: Tensor, tensors: Sequence[Tensor]) -> list[Tensor]:
     return [part.view(each.shape) for part, each in zip(flat.split([t.numel() for t in tensors]), tensors, strict=True)]
 
 
-@contextlib.contextmanager
-def _with_forwards(forwards: Mapping[Any, Callable[..., Any]]) -> Iterator[None]:
-    for module, forward in forwards.items():
-        module.forward = forward
-    try:
-        yield
-    finally:
-        for module in forwards:
-            del module.forward
-
-
 class _Replay(torch.autograd.Function):
     """A pass as one node of autograd's graph, which gives all its weights' gradients at once."""
 
@@ -88,12 +76,9 @@ class _Replay(torch.autograd.Function):
 class Graphs:
     """Inside `replaying`, each shape of the model's training passes is recorded once, and then replayed."""
 
-    def __init__(self, model: EncoderDecoder, dtype: torch.dtype, compiles: bool = False) -> None:
+    def __init__(self, model: EncoderDecoder, dtype: torch.dtype) -> None:
         self.model, self.dtype, self.stream = model, dtype, torch.cuda.Stream(model.device)
         self.direct = model.forward
-        # Layer by layer, so that equal layers share their code and the wait does not grow with the depth.
-        layers = [part for part in model.modules() if compiles and isinstance(part, EncoderLayer | DecoderLayer)]
-        self.compiled = {layer: compiled(layer.forward) for layer in layers}
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         self.gradients = self.weights[0].new_empty(sum(weight.numel() for weight in self.weights))
         self.workspaces: list[_Workspace] = []
@@ -118,8 +103,13 @@ class Graphs:
         """For when what the graphs hold fixed has changed, such as dropout's rates."""
         self.workspaces, self.recordings = [], {}
 
-    def replaying(self) -> contextlib.AbstractContextManager[None]:
-        return _with_forwards({self.model: self._forward})
+    @contextlib.contextmanager
+    def replaying(self) -> Iterator[None]:
+        vars(self.model)["forward"] = self._forward
+        try:
+            yield
+        finally:
+            del vars(self.model)["forward"]
 
     def _forward(self, source: Packed, target: Packed | None = None) -> tuple[Tensor, ...]:
         sides = [source] if target is None else [source, target]
@@ -162,7 +152,7 @@ class Graphs:
     def _run_forward(self, recording: _Recording) -> tuple[Tensor, dict[Tensor, Tensor]]:
         leaves = self._stand_ins()
         named = {name: leaves[w] for name, w in self.model.named_parameters(remove_duplicate=False) if w in leaves}
-        with autocast(self.model.device, self.dtype), _with_forwards(self.compiled):
+        with autocast(self.model.device, self.dtype):
             output = torch.func.functional_call(self.model, named, tuple(recording.padded.sides()), tie_weights=False)
         recording.is_trainable = [each.requires_grad for each in output]
         states = torch.cat([full_precision(each) for each in output])
@@ -183,10 +173,9 @@ class Graphs:
             torch._foreach_copy_(*zip(*(pair for pair in pairs if pair[1].dtype == dtype), strict=True))
 
     def _record(self, recording: _Recording) -> _Recording:
-        if self.compiled or not self.recordings:  # compiling, and a library's first call, cannot be captured
+        if not self.recordings:  # libraries set themselves up at their first call, which cannot be captured
             with torch.random.fork_rng([self.model.device]), self._on_stream():
                 self._run_backward(recording, *self._run_forward(recording))
-        if not self.recordings:
             gc.collect()  # nor may an old graph be destroyed during a capture
             torch.cuda.empty_cache()
         with self._capturing(recording.forward, recording.workspace):

@@ -120,11 +120,7 @@ def _with_wanted_vocabs(config: TrainConfig, data: TrainingData, start: Checkpoi
 
 def _graphs(model: Model, dtype: torch.dtype, options: DeviceOptions, ranks: Ranks) -> Graphs | None:
     are_wanted = ranks.size == 1 if options.cuda_graphs is None else options.cuda_graphs
-    if are_wanted and model.can_replay and model.device.type == "cuda":
-        return Graphs(model, dtype, options.torch_compile)
-    if options.torch_compile:
-        logger.warning("torch_compile needs CUDA graphs, which this run does not have.")
-    return None
+    return Graphs(model, dtype) if are_wanted and model.can_replay and model.device.type == "cuda" else None
 
 
 def _frozen_model(path: str) -> Model:
