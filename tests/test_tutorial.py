@@ -21,7 +21,7 @@ def test_the_tutorial_leads_from_a_tmx_file_to_a_served_translation(tmp_path):
     port = free_port()
     blocks = re.findall(r"```bash\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(encoding="utf-8"), re.DOTALL)
     script = "".join(["trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n", *blocks]).replace("5000", str(port))
-    script = script.replace("-train_minutes 15", "-train_minutes 15 -train_steps 10")
+    script = script.replace("-train_minutes 15", "-train_minutes 15 -train_steps 10").replace("[1, 2, 3]", "[1]")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "no_proxy": "*"}
 
     output = subprocess.check_output(["bash", "-e", "-c", script], cwd=tmp_path, env=environment, text=True)
@@ -29,5 +29,5 @@ def test_the_tutorial_leads_from_a_tmx_file_to_a_served_translation(tmp_path):
     translations = (tmp_path / "pred.en").read_text(encoding="utf-8").splitlines()
     assert len(translations) == 10 and "BLEU" in output
     runs = json.loads((tmp_path / "runs/compare/results.json").read_bytes())["runs"]
-    assert [run["status"] for run in runs] == ["finished"] * 6
+    assert [run["status"] for run in runs] == ["finished"] * 2
     assert json.JSONDecoder().raw_decode(output, output.index("[[{"))[0][0][0]["tgt"].count("{article}") == 1

@@ -33,7 +33,7 @@ def tokens_per_second(config: TrainConfig, device: torch.device) -> float:
     config = dataclasses.replace(config, objective=config.objective.model_copy(update={"losses": {}}))
     setup = LossSetup(model.sizes, vocabs, config, TrainingData([], [], {}), lambda _: model, lambda _: [])
     compute = LossCompute(model, build_losses(setup, 0)).to(device)
-    graphs = Graphs(model, dtype, False) if device.type == "cuda" and model.can_replay else None
+    graphs = Graphs(model, dtype) if device.type == "cuda" and model.can_replay else None
     updater = Updater(compute, Optimizer(model, compute.losses, config.optimizer, dtype), Ranks(), dtype, graphs)
 
     sentences = max(config.batches.batch_size // (_SENTENCE_TOKENS if config.batches.batch_type == "tokens" else 1), 1)
