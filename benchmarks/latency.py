@@ -66,7 +66,7 @@ def _milliseconds_each(translate: Translate, lines: Sequence[str], clients: int)
 
 
 def measure(model: Path, source: str, rounds: int) -> Iterator[Row]:
-    translator = onmt.Translator.load(model, **_SEARCH)
+    translator = onmt.Translator.load(model, (), **_SEARCH)
     lines = [" ".join(each.tokens) for each in translator.read_all(list(read_lines(source))[:_SENTENCES])]
     with _serving(OURS, model) as ours, _serving(OPENNMT, model) as peer:
         cases: dict[str, tuple[Translate, int]] = {

@@ -99,7 +99,7 @@ def renamed(values: Mapping[str, Any]) -> dict[str, Any]:
     """Under today's names. Where both names are there, today's wins."""
     for key in values.keys() & RENAMED.keys():
         logger.warning("'%s' is now called '%s'.", key, RENAMED[key])
-    both = {}
+    both: dict[str, Any] = {}
     for key in filter(values.__contains__, _FOR_BOTH_SIDES):
         logger.warning("'%s' is taken as 'src_%s' and 'tgt_%s'.", key, key, key)
         both |= dict.fromkeys((f"src_{key}", f"tgt_{key}"), values[key])

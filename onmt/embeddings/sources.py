@@ -63,10 +63,10 @@ def words_of(tokens: Sequence[str]) -> Collection[str]:
 
 
 def _read_either_spelling(path: str, words: Collection[str]) -> Vectors:
-    """Moses writes `l&apos;` where published vectors have `l'`, and some text has its accents apart."""
-    plain = {word: unicodedata.normalize("NFC", unescape(word)) for word in words}
-    vectors = read_vectors(path, {*words, *plain.values()})
-    for word, spelling in plain.items():
+    """Moses writes `l&apos;` where published vectors have `l'`, and some text and some files have accents apart."""
+    plain = [(word, unicodedata.normalize(form, unescape(word))) for form in ("NFC", "NFD") for word in words]
+    vectors = read_vectors(path, {*words, *(spelling for _, spelling in plain)})
+    for word, spelling in plain:
         if spelling in vectors.rows and (word not in vectors.rows or word in vectors.composed):
             vectors.rows[word] = vectors.rows[spelling]
             if spelling not in vectors.composed:

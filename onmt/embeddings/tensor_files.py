@@ -28,8 +28,13 @@ def load_tensors(path: str) -> Any:
                 f"{path} is not a PyTorch tensor file. If it holds word vectors, name it in src_embeddings "
                 "or tgt_embeddings with embeddings_type, or make a table of it with onmt_import_embeddings."
             )
+        if head != _ZIP:
+            raise UserError(
+                f"{path} is a plain pickle, or a tensor file in the format from before PyTorch 1.6, and reading those "
+                "could run code. If you trust it, convert it: torch.save(torch.load(PATH, weights_only=False), PATH)."
+            )
         stream.seek(0)
-        mapped = head == _ZIP and not is_compressed(path)
+        mapped = not is_compressed(path)
         try:
             return torch.load(path if mapped else stream, map_location="cpu", weights_only=True, mmap=mapped)
         except Exception as error:  # a damaged pickle can raise anything

@@ -126,8 +126,8 @@ class _Products:
         self.gradients: dict[Tensor, Tensor] = {}
 
     def logits(self, layer: OutputLayer, tokens: slice) -> Tensor:
-        inputs, weight, bias = (None if each is None else self.operands[each] for each in layer)
-        rows = inputs[tokens]
+        rows, weight = self.operands[layer.inputs][tokens], self.operands[layer.weight]
+        bias = None if layer.bias is None else self.operands[layer.bias]
         return nn.functional.linear(with_usual_rows(rows), weight, bias)[: len(rows)]
 
     def add_gradients(self, layer: OutputLayer, tokens: slice, of_logits: Tensor) -> None:

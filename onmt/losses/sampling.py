@@ -14,7 +14,7 @@ def sample(model: EncoderDecoder, sources: Sequence[Ids], count: int, temperatur
     state = model.eval().start_decoding(model.collator.source(sources))
     state.select(torch.arange(len(sources), device=device).repeat_interleave(count), None)
     ids = torch.full((len(sources) * count,), model.vocabs.start, device=device)
-    steps, has_ended = [], torch.zeros_like(ids, dtype=torch.bool)
+    steps, has_ended = list[torch.Tensor](), torch.zeros_like(ids, dtype=torch.bool)
     while len(steps) < 2 * max(map(len, sources)) + 10 and not has_ended.all():
         cumulative = (model.logits(state.step(ids, False)[0]).float() / temperature).softmax(1).cumsum(1)
         ids = torch.searchsorted(cumulative, torch.rand(len(ids), 1, device=device) * cumulative[:, -1:])[:, 0]

@@ -21,7 +21,7 @@ from onmt.data.subwords import subword_kind
 from onmt.data.vocab import Vocabs, is_word
 from onmt.errors import ConfigError
 from onmt.model_builder import TABLE_NAMES
-from onmt.models.model import Model
+from onmt.models.interfaces import EncoderDecoder
 from onmt.training.optimizer import StateByName
 
 logger = logging.getLogger(__name__)
@@ -102,7 +102,7 @@ def first_step(checkpoint: Checkpoint | None, options: RunOptions) -> int:
     return checkpoint.step if checkpoint and options.reset_optim in ("none", "states") else 0
 
 
-def optimizer_state(checkpoint: Checkpoint, model: Model) -> StateByName:
+def optimizer_state(checkpoint: Checkpoint, model: EncoderDecoder) -> StateByName:
     """OpenNMT-py records it by position among the weights that were trainable."""
     by_position = (checkpoint.optim or {}).get("optimizer") or {}
     names = checkpoint.resume.get("optimized")

@@ -168,9 +168,10 @@ class Graphs:
         used = {weight: each for weight, each in zip(leaves, found, strict=True) if each is not None}
         recording.weights = list(used)
         recording.gradients = self.gradients[: sum(weight.numel() for weight in used)]
-        pairs = list(zip(_shaped_like(recording.gradients, recording.weights), used.values(), strict=True))
+        place = dict(zip(used, _shaped_like(recording.gradients, recording.weights), strict=True))
         for dtype in dict.fromkeys(each.dtype for each in used.values()):  # a list of mixed types takes a slow path
-            torch._foreach_copy_(*zip(*(pair for pair in pairs if pair[1].dtype == dtype), strict=True))
+            alike = [weight for weight, each in used.items() if each.dtype == dtype]
+            torch._foreach_copy_([place[weight] for weight in alike], [used[weight] for weight in alike])
 
     def _record(self, recording: _Recording) -> _Recording:
         if not self.recordings:  # libraries set themselves up at their first call, which cannot be captured

@@ -57,10 +57,6 @@ class Optimizer:
             muon = Muon(weights, options.muon_momentum, options.weight_decay, dtype == torch.bfloat16)
             self.parts.append((matrices, muon))
 
-    @property
-    def param_groups(self) -> list[dict[str, Any]]:  # for `GradScaler`
-        return [group for _, part in self.parts for group in part.param_groups]
-
     def step(self, learning_rate: float) -> None:
         for _, part in self.parts:
             part.param_groups[0]["lr"] = learning_rate

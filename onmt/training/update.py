@@ -66,7 +66,8 @@ class Updater:
         scaler, weights = self.health.scaler, list(self.optimizer.parameters.values())
         sums = self._backward_within_memory(plan)
         if gradients := [weight.grad for weight in weights if weight.grad is not None]:  # none before any loss starts
-            scaler.unscale_(self.optimizer)
+            for _, part in self.optimizer.parts:
+                scaler.unscale_(part)
             scaler.update()
         norm = nn.utils.get_total_norm(gradients)
         outcome = self._gathered(sums, norm)  # the one wait for the device

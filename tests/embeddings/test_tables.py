@@ -61,10 +61,11 @@ def test_no_overlap_says_why(tables_for, file_of, text, cause):
 
 
 def test_moses_escapes_and_separate_accents_find_plain_words(tables_for, file_of):
-    file_of("l&apos; e\u0301\n" * 3, "src")
-    vocabs, tables = tables_for(embeddings_type="GloVe", src_embeddings=file_of("l' 1 2\né 3 4\n"))
+    file_of("l&apos; e\u0301 à\n" * 3, "src")
+    vocabs, tables = tables_for(embeddings_type="GloVe", src_embeddings=file_of("l' 1 2\né 3 4\na\u0300 5 6\n"))
     assert row(vocabs, tables, "src", "l&apos;") == [1, 2]
-    assert row(vocabs, tables, "src", "e\u0301") == [3, 4]
+    assert row(vocabs, tables, "src", "é") == [3, 4]
+    assert row(vocabs, tables, "src", "à") == [5, 6]
 
 
 def test_a_shared_table_prefers_the_targets_vectors(tables_for, file_of):

@@ -115,12 +115,14 @@ def test_bad_files_are_named_with_their_line(tmp_path, content, message):
         read(tmp_path, content)
 
 
-@pytest.mark.parametrize("zipped", [True, False])
 @pytest.mark.parametrize("name", ["glove.pt", "glove.pt.gz"])
-def test_torchtext_cache(tmp_path, zipped, name):
+def test_torchtext_cache(tmp_path, name):
     cache = (["b", "z", "a"], {"b": 0, "z": 1, "a": 2}, torch.tensor([[3.0, 4], [9, 9], [1, 2]]), 2)
-    torch.save(cache, tmp_path / "saved", _use_new_zipfile_serialization=zipped)
+    torch.save(cache, tmp_path / "saved")
     assert read(tmp_path, (tmp_path / "saved").read_bytes(), name=name) == {"a": [1, 2], "b": [3, 4]}
+    torch.save(cache, tmp_path / "saved", _use_new_zipfile_serialization=False)
+    with pytest.raises(UserError, match=r"before PyTorch 1\.6.*convert it"):
+        read(tmp_path, (tmp_path / "saved").read_bytes(), name=name)
 
 
 def test_a_pickle_runs_no_code(tmp_path):

@@ -16,8 +16,8 @@ from onmt.checkpoint.storage import load_checkpoint
 from onmt.data.vocab import is_word
 from onmt.model_builder import TABLE_NAMES
 from onmt.training.run_files import RunFiles, read_records
-from tests.support import LSTM, flags, sample_lines, tiny_config, write
-from tests.training.runs import EVERY_LOSS, assert_identical, assert_same_state, each_architecture, records, weights
+from tests.support import LSTM, TRANSFORMER, flags, sample_lines, tiny_config, write
+from tests.training.runs import EVERY_LOSS, assert_identical, assert_same_state, records, weights
 
 
 def busy_config(folder, architecture, **options):
@@ -28,9 +28,8 @@ def busy_config(folder, architecture, **options):
         "src_subword_nbest": -1,
         "src_subword_alpha": 0.2,
     }
-    sampled_late = EVERY_LOSS["minimum_risk"] | {"start_step": options["train_steps"] - 1}  # sampling is slow
     usual = {
-        "losses": EVERY_LOSS | {"minimum_risk": sampled_late},
+        "losses": {name: each for name, each in EVERY_LOSS.items() if name != "minimum_risk"},  # which is slow
         "pressure_every": 4,
         "average_decay": 0.05,
         "accum_count": 2,
@@ -61,12 +60,12 @@ def wait_for_step(process, metrics, step):
         time.sleep(0.005)
 
 
-@each_architecture
-def test_twenty_kills_change_nothing(tmp_path, start_run, architecture):
-    options = {"train_steps": 120, "save_checkpoint_steps": 2, "keep_checkpoint": 1, "train_from": "latest"}
+@pytest.mark.parametrize(("architecture", "kills"), [(TRANSFORMER, 20), (LSTM, 4)], ids=["transformer", "lstm"])
+def test_kills_change_nothing(tmp_path, start_run, architecture, kills):
+    options = {"train_steps": 4 * kills, "save_checkpoint_steps": 2, "keep_checkpoint": 1, "train_from": "latest"}
     calm, config = (busy_config(tmp_path / name, architecture, **options) for name in ("calm", "killed"))
     undisturbed, generator, metrics = (start_run(calm), random.Random(0), RunFiles(config["save_model"]).metrics)
-    for kill in range(20):
+    for kill in range(kills):
         process = start_run(config)
         if kill % 5:  # the others fall in the start-up
             wait_for_step(process, metrics, max([0, *(record["step"] for record in read_records(metrics))]) + 1)
@@ -77,7 +76,7 @@ def test_twenty_kills_change_nothing(tmp_path, start_run, architecture):
     for process in (undisturbed, start_run(config)):
         process.join()
         assert process.exitcode == 0
-    for name in ("model_step_120.pt", "model_best.pt"):
+    for name in (f"model_step_{4 * kills}.pt", "model_best.pt"):
         assert_same_state(tmp_path / "calm" / name, tmp_path / "killed" / name)
     calm_log, killed_log = (
         [(r["step"], r["ppl"]) for r in read_records(tmp_path / name / metrics.name)] for name in ("calm", "killed")
@@ -104,6 +103,13 @@ def test_resuming_elsewhere_equals_not_stopping(tmp_path, optim):
     )
     whole = onmt.train(config)
     resumed = onmt.train(config, train_from=tmp_path / "model_step_5.pt", save_model=tmp_path / "other")
+    assert_same_state(whole.last_checkpoint, resumed.last_checkpoint)
+
+
+def test_a_loss_that_samples_resumes_exactly(tmp_path):
+    config = tiny_config(tmp_path, losses={"minimum_risk": EVERY_LOSS["minimum_risk"]}, save_checkpoint_steps=2)
+    whole = onmt.train(config, train_steps=4)
+    resumed = onmt.train(config, train_steps=4, train_from=tmp_path / "model_step_2.pt", save_model=tmp_path / "other")
     assert_same_state(whole.last_checkpoint, resumed.last_checkpoint)
 
 

@@ -241,6 +241,6 @@ def test_the_log_gives_the_signature_and_what_cannot_be_exported(tmp_path, caplo
     config = tiny_config(tmp_path, {"enc_hid_size": 16, "dec_hid_size": 16}, decay_method="noam", valid_metrics="BLEU")
     with caplog.at_level(logging.INFO):
         result = onmt.train(config, warmup_steps=6)
-    assert "Validation BLEU: beam 1, nrefs:1|case:mixed" in caplog.text
+    assert "Validation BLEU on valid: beam 1, nrefs:1|case:mixed" in caplog.text
     assert "cannot be exported to CTranslate2, because of encoder_type: rnn" in caplog.text
     assert records(result)[-1]["lr"] == pytest.approx(0.01 / 4 / 6**0.5)  # noam, without `hidden_size`
