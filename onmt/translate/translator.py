@@ -71,7 +71,6 @@ class Translator:
         """`own_transforms` says that the user did not ask for them, so text in pieces may pass them by."""
         self.engine, self.options = engine, options
         self.text = TextPath(transforms, assets, engine.vocabs, own_transforms)
-        self.source_pipeline, self.target_pipeline = self.text.source_pipeline, self.text.target_pipeline
         self._phrase_table = functools.cache(_read_phrase_table)
         self._phrase_table(options.phrase_table)  # so that a bad one is found before any work
         if options.mbr:
