@@ -48,7 +48,8 @@ def _experiment_rows(results: dict[str, Any]) -> Iterator[Row]:
             minutes = [run["train_seconds"] / 60 for run in results["runs"] if run["cell"] == first["cell"]]
             yield rows[0] | {"Minutes of training": minutes}
         elif variants == 2:
-            yield place | scores | _verdict_cells(cell[1]["verdict"])
+            has_seeds = len(results["experiment"]["seeds"]) > 1
+            yield place | scores | (_verdict_cells(cell[1]["verdict"]) if has_seeds else {})
         else:
             for row, by_seed, each in zip(rows, seeds, cell, strict=True):
                 yield row | by_seed | _verdict_cells(each["verdict"])
