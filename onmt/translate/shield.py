@@ -183,7 +183,7 @@ def _nest(texts: Sequence[str], in_source: Sequence[str]) -> bool:
 
     def unpaired(spans: Sequence[str]) -> list[tuple[str, str]]:
         tags = [_TAG_NAME.match(tag) for span in spans for tag in _TAG.findall(span) if not tag.endswith("/>")]
-        closed, left = {tag[2] for tag in tags if tag and tag[1]}, list[str]()
+        closed, left = {tag[2] for tag in tags if tag and tag[1]}, list[tuple[str, str]]()
         for slash, name in (tag.groups() for tag in tags if tag and tag[2] in closed):
             if slash and left[-1:] == [("", name)]:
                 left.pop()

@@ -17,7 +17,7 @@ class TerminalWriter(Writer):
     """Logs a line for each report and validation, and shows a bar on a terminal."""
 
     def started(self, event: Started) -> None:
-        self.start, self.start_time = event, time.monotonic()
+        self.start, self.last_step, self.start_time = event, event.last_step, time.monotonic()
         self.bar = self.enter_context(progress_bar())
         self.task = self.bar.add_task("Training", total=event.last_step, completed=event.step)
 
