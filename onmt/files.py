@@ -139,11 +139,6 @@ def require_equal_lengths(names: Iterable[StrPath], line_counts: Collection[int]
         raise UserError(f"These must have the same number of lines: {sizes}.{cause}")
 
 
-def chunks[Item](items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    return iter(lambda: list(itertools.islice(remaining, size)), [])
-
-
 @contextlib.contextmanager
 def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
     """A binary file that replaces `path` only once it is complete and on the disk."""

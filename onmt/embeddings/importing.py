@@ -64,9 +64,7 @@ def _check_outputs(tables: Iterable[str], inputs: Iterable[str | None]) -> None:
 
 
 def _files_of(config: TrainConfig) -> list[str | None]:
-    corpora = (config.data.training_corpora | config.data.validation_corpora).values()
-    texts = [path for corpus in corpora for path in (corpus.path_src, corpus.path_tgt)]
-    return [*texts, config.vocab.src_vocab, config.vocab.tgt_vocab]
+    return [*config.data.paths, config.vocab.src_vocab, config.vocab.tgt_vocab]
 
 
 def _single_table(options: ImportOptions, source: Source) -> Table:

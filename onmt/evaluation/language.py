@@ -1,9 +1,10 @@
 """What a metric must know of the target's language: chiefly, whether spaces part its words."""
 
-import re
 from collections.abc import Iterable
 
 import regex
+
+from onmt.language_codes import first_subtag
 
 _CHINESE = {"zh", "zho", "chi", "cmn", "yue", "wuu", "lzh"}
 _OTHER_UNSPACED = {"ja", "jpn", "th", "tha", "lo", "lao", "km", "khm", "my", "mya", "bur", "bo", "bod", "dz", "dzo"}
@@ -16,22 +17,9 @@ def _count(letter: str, text: str) -> int:
     return sum(map(len, regex.findall(f"{letter}+", text)))
 
 
-def _first_subtag(language: str) -> str:
-    return re.split("[-_]", language.lower())[0]
-
-
-def shortest_code(language: str) -> str:
-    """`fr` for `fr`, `FR-ca`, `fra` and `fra_Latn`."""
-    if len(code := _first_subtag(language)) != 3:
-        return code
-    import langcodes
-
-    return langcodes.standardize_tag(code, macro=True) if langcodes.tag_is_valid(code) else code
-
-
 def unspaced_tokenizer(language: str | None, references: Iterable[str]) -> str | None:
     """sacreBLEU's tokeniser for a language that is written without spaces; None for any other."""
-    code = _first_subtag(language or "")
+    code = first_subtag(language or "")
     if code in _CHINESE | _OTHER_UNSPACED:
         return "zh" if code in _CHINESE else "char"
     if (text := "".join(references)).isascii():

@@ -7,9 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 
 from onmt.errors import ConfigError
-from onmt.evaluation.language import is_in_latin_letters, shortest_code
+from onmt.evaluation.language import is_in_latin_letters
 from onmt.evaluation.metric import Array, RatioMetric, Task, Text
 from onmt.evaluation.sacre import tokenizer
+from onmt.language_codes import shortest_code
 
 _LANGUAGES = {
     "ar": "arabic",

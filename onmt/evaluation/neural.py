@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from onmt.errors import ConfigError, UserError, import_extra
-from onmt.evaluation.language import shortest_code
 from onmt.evaluation.metric import Array, PairMetric, Task, Text
+from onmt.language_codes import shortest_code
 
 logger = logging.getLogger(__name__)
 

@@ -175,7 +175,7 @@ class Plan:
         return tests
 
     def _check_corpora(self, config: TrainConfig) -> None:
-        for corpus in [*config.data.training_corpora.values(), *config.data.validation_corpora.values()]:
+        for corpus in config.data.corpora.values():
             if (paths := (corpus.path_src, corpus.path_tgt)) not in self._checked_corpora:
                 checks.check_corpus(paths)
                 self._checked_corpora.add(paths)

@@ -15,7 +15,7 @@ from onmt.data.transform import Assets, split_tokens
 from onmt.data.transforms import Pipeline
 from onmt.data.vocab import Vocabs
 from onmt.errors import UserError
-from onmt.evaluation.language import shortest_code
+from onmt.language_codes import shortest_code
 from onmt.translate.capitals import capitals, in_usual_case
 from onmt.translate.sentences import split_sentences
 from onmt.translate.shield import Alphabet, Hidden, hidden_spans, restore, spans_to_hide, with_slots, with_slots_of
@@ -96,6 +96,10 @@ class TextPath:
         """A BERT has its own way with characters."""
         return None if WORDPIECE_ASSET in self.assets else Alphabet(self.vocabs.src, "moses" in self.options.transforms)
 
+    @functools.cached_property
+    def _source_language(self) -> str:
+        return shortest_code(self.options.base_language("src"))
+
     def _clean(self, line: str) -> str:
         line = self.source_pipeline.clean(line)
         return unicodedata.normalize("NFC", line) if self._takes_nfc else line
@@ -144,7 +148,7 @@ class TextPath:
             raise UserError(f"the model has several languages: {known}. Choose one with tgt_lang.")
         texts, language = [text.replace("\n", " ")], self.options.src_tags.get(tag, "")
         if splits and not (whole or in_pieces or target):
-            texts = split_sentences(text, shortest_code(self.options.base_language("src")))
+            texts = split_sentences(text, self._source_language)
         drafts = [_Draft(Sentence(each, (), (), language, stays_split), each, target, tag) for each in texts]
         return [self._protected(each, whole) for each in drafts] if self._protects and not in_pieces else drafts
 
