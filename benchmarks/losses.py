@@ -21,7 +21,7 @@ from benchmarks.training import shared_options
 from benchmarks.workloads import WORKLOADS, clean_copy
 from onmt.config.train_config import TrainConfig, given_options
 from onmt.data.loader import Loader, Position
-from onmt.runtime import keep_freed_memory
+from onmt.memory import keep_freed_memory
 from onmt.training.distributed import Ranks
 from onmt.training.setup import set_up
 from onmt.training.update import Plan

@@ -1,11 +1,8 @@
-"""The device, the random streams and the memory allocator of this process."""
+"""The device, the precision, the random streams and the threads of this process."""
 
 import contextlib
-import ctypes
 import functools
 import logging
-import os
-import platform
 import timeit
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,32 +11,21 @@ from typing import Any
 
 import torch
 
-from onmt.errors import ConfigError, UserError
+from onmt.devices import device_kind
+from onmt.errors import ConfigError
 
 logger = logging.getLogger(__name__)
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_MXFAST = -1, -4, 1
 _LEAST_BF16_GAIN = 1.5  # in a product; the conversions around it take less than that back
 
 
 def choose_device(device: str | None, gpu: int | None) -> torch.device:
     """`device` is the option of that name, and `gpu` the index asked for in OpenNMT-py's way."""
-    has_cuda = torch.cuda.is_available()
-    if device == "auto":
-        device = "cuda" if has_cuda else "cpu"
-    elif device is None:
-        device = "cuda" if gpu is not None and has_cuda else "cpu"
-        if gpu is not None and not has_cuda:
-            logger.warning("No CUDA GPU is available, so this runs on the CPU. On a Mac, try `-device mps`.")
-    if device == "mps" and not torch.backends.mps.is_available():
+    kind = device_kind(device, gpu, lambda: torch.cuda.device_count() if torch.cuda.is_available() else 0)
+    if kind == "mps" and not torch.backends.mps.is_available():
         raise ConfigError("device: MPS is not available here. Use `-device cpu`.")
-    if device != "cuda":
-        return torch.device(device)
-    if (gpu or 0) >= torch.cuda.device_count():
-        raise ConfigError(
-            f"device: GPU {gpu or 0} was asked for, but this machine has {torch.cuda.device_count()}. "
-            "Use `-device cpu`."
-        )
+    if kind != "cuda":
+        return torch.device(kind)
     torch.cuda.set_device(gpu or 0)
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape, and few batches share one
     return torch.device("cuda", gpu or 0)
@@ -106,29 +92,6 @@ def random_stream(seed: int, device: torch.device | None = None) -> Iterator[Non
             generator.set_state(state)
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, torch.OutOfMemoryError) or str(error).startswith("MPS backend out of memory")
-
-
-@contextlib.contextmanager
-def unless_out_of_memory() -> Iterator[None]:
-    """Leaves the block if the device runs out of memory, which frees the failed try's tensors."""
-    try:
-        yield
-    except RuntimeError as error:
-        if not is_out_of_memory(error):
-            raise
-
-
-def within_memory[Item, Result](work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> list[Result]:
-    """`work(items)`, in halves and halves of those if the GPU runs out of memory."""
-    with unless_out_of_memory():
-        return work(items)
-    if len(items) == 1:
-        raise UserError("Out of GPU memory on a single sentence. Split long lines, or use a smaller beam or the CPU.")
-    return within_memory(work, items[: len(items) // 2]) + within_memory(work, items[len(items) // 2 :])
-
-
 def side_by_side[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], most_at_once: int
 ) -> list[Result]:
@@ -146,14 +109,3 @@ def side_by_side[Item, Result](
             return list(pool.map(work, items))
     finally:
         torch.set_num_threads(cores)
-
-
-def keep_freed_memory() -> None:
-    """Stops glibc from returning large blocks to the kernel, which would zero them again at each step."""
-    if platform.libc_ver()[0] == "glibc":
-        # Huge pages make new memory six times cheaper. Torch reads this at its first large tensor.
-        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_MXFAST, 0)  # small freed blocks would keep the large ones around them from joining
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

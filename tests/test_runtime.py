@@ -3,7 +3,8 @@
 import pytest
 import torch
 
-from onmt.runtime import random_stream, within_memory
+from onmt.memory import within_memory
+from onmt.runtime import random_stream
 
 
 def test_an_mps_generator_is_seeded_and_put_back(monkeypatch):

@@ -15,7 +15,7 @@ def main(argv: Arguments) -> None:
     )
     files = ScoreFiles.pick(values)
 
-    from onmt.runtime import keep_freed_memory
+    from onmt.memory import keep_freed_memory
     from onmt.translate.pair_scores import score_file
 
     keep_freed_memory()

@@ -15,7 +15,7 @@ def main(argv: Arguments) -> None:
     values = translation_options(values, TranslateFiles)
     files = TranslateFiles.pick(values)
 
-    from onmt.runtime import keep_freed_memory
+    from onmt.memory import keep_freed_memory
     from onmt.translate.stream import translate_file
 
     keep_freed_memory()

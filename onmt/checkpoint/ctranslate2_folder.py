@@ -3,10 +3,8 @@
 import dataclasses
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from onmt.checkpoint.checkpoint import Checkpoint
-from onmt.checkpoint.ctranslate2_spec import transformer_spec
 from onmt.config.data import SIDES
 from onmt.config.transforms import STORED_WITHOUT, TransformOptions
 from onmt.config.validation import stored_search
@@ -17,6 +15,9 @@ from onmt.data.vocab import Vocab, Vocabs
 from onmt.errors import UserError
 from onmt.files import StrPath, read_lines
 from onmt.paths import is_file
+
+if TYPE_CHECKING:
+    from onmt.checkpoint.checkpoint import Checkpoint
 
 _TRANSFORMS_FILE, _SEARCH_FILE = "transforms.json", "search.json"
 _FILES_OF_A_SIDE = ["subword_model", "subword_vocab", *(f"onmttok_{argument}" for argument in FILE_ARGUMENTS)]
@@ -39,6 +40,8 @@ def subword_assets(assets: Assets) -> Assets:
 
 
 def write_folder(checkpoint: Checkpoint, folder: Path, quantization: str | None) -> None:
+    from onmt.checkpoint.ctranslate2_spec import transformer_spec  # reading a folder does without torch
+
     spec = transformer_spec(checkpoint)
     spec.validate()
     spec.optimize(quantization)

@@ -16,14 +16,14 @@ from onmt.data.encoded import EncodedCorpus
 from onmt.data.overlap import report_overlap
 from onmt.data.transform import Assets
 from onmt.data.transforms import special_tokens
-from onmt.data.vocab import FILLER, Counts, Vocab, Vocabs, build_vocab, format_counts, read_counts
+from onmt.data.vocab import FILLER, HIGH_UNKNOWN_RATE, Counts, Vocab, Vocabs, build_vocab, format_counts, read_counts
 from onmt.errors import UserError
 from onmt.files import fingerprint
 from onmt.outputs import Output, check_outputs
 
 logger = logging.getLogger(__name__)
 
-HIGH_UNKNOWN_RATE, _HOPELESS_UNKNOWN_RATE = 0.2, 0.99
+_HOPELESS_UNKNOWN_RATE = 0.99
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,6 +13,7 @@ from onmt.files import StrPath, read_lines
 UNK, PAD, BOS, EOS = "<unk>", "<blank>", "<s>", "</s>"
 SPECIALS = (UNK, PAD, BOS, EOS)
 FILLER = "averyunlikelytoken"
+HIGH_UNKNOWN_RATE = 0.2  # of a text's tokens: more is worth a warning
 BYTES = tuple(f"<0x{byte:02X}>" for byte in range(256))  # SentencePiece's pieces for what it cannot spell
 _SCORE = re.compile(r"-\d+(\.\d+)?(e[-+]\d+)?")  # a log-probability, or minus the rank of a merge
 

@@ -10,8 +10,8 @@ import uvicorn
 
 from onmt.config.server import RequestLimits, ServerOptions
 from onmt.errors import UserError
+from onmt.memory import keep_freed_memory
 from onmt.plugins import load_plugins
-from onmt.runtime import keep_freed_memory
 from onmt.server.app import create_app
 from onmt.server.conf import read_conf, single_model
 from onmt.server.served_model import ServedModel

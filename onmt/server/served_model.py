@@ -9,12 +9,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-import torch
-
 from onmt.config.translation import SearchOptions
-from onmt.runtime import choose_device
 from onmt.server.conf import ModelSetup
-from onmt.translate.loading import engine_options, load_model
+from onmt.translate.loading import chosen_device, load_model
 from onmt.translate.text import Source
 from onmt.translate.translator import Translation, Translator
 
@@ -94,23 +91,24 @@ class ServedModel:
     def _load(self) -> Translator:
         if self.translator is None:
             setup, given = self.setup, self.setup.given | self._device
-            engine = engine_options(setup.paths, given)
-            device = choose_device(engine.device, engine.gpu_index)
-            parts = load_model(setup.paths, given | {"device": device.type}, setup.ctranslate2_arguments)
+            device = chosen_device(setup.paths, given)
+            parts = load_model(setup.paths, given | {"device": device}, setup.ctranslate2_arguments)
             translator = Translator(*parts, own_transforms="transforms" not in given)
             translator.warm_up()  # finds faults that show only in use
-            self.translator, self._is_on_gpu = translator, device.type == "cuda"
+            self.translator, self._is_on_gpu = translator, device == "cuda"
             logger.info("Loaded %s.", ", ".join(map(str, setup.paths)))
         return self.translator
 
     def _unload(self) -> None:
         self.translator = None
         if self._is_on_gpu:
+            import torch  # a CTranslate2 folder starts without it
+
             torch.cuda.empty_cache()
         self._is_on_gpu = False
 
     def _move(self, device: str) -> None:
-        choose_device(device, None)  # fails before anything is lost
+        chosen_device(self.setup.paths, self.setup.given | {"device": device})  # fails before anything is lost
         self._device = {"device": device}
         if self._is_on_gpu != (device == "cuda"):
             self._unload()

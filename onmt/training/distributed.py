@@ -15,7 +15,7 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from onmt.errors import UserError
-from onmt.runtime import is_out_of_memory
+from onmt.memory import is_out_of_memory
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,7 +10,7 @@ from torch import nn
 from onmt.data.batch import Pair
 from onmt.losses import LossOptions
 from onmt.losses.registry import CROSS_ENTROPY
-from onmt.runtime import within_memory
+from onmt.memory import within_memory
 from onmt.training.distributed import Ranks
 from onmt.training.probe import Probe
 

@@ -13,7 +13,8 @@ from onmt.errors import UserError
 from onmt.losses import TOTAL, Loss, LossCompute
 from onmt.losses.output_layer import NLL
 from onmt.losses.registry import CROSS_ENTROPY
-from onmt.runtime import autocast, within_memory
+from onmt.memory import within_memory
+from onmt.runtime import autocast
 
 _FIRST_TRY = 8  # sentences
 _FP16_SCALE = 2.0**10

@@ -21,9 +21,10 @@ from onmt.config.training import DeviceOptions
 from onmt.errors import ConfigError
 from onmt.files import StrPath
 from onmt.log import log_to_file
+from onmt.memory import keep_freed_memory
 from onmt.outputs import Output, check_outputs
 from onmt.plugins import load_plugins
-from onmt.runtime import choose_device, keep_freed_memory
+from onmt.runtime import choose_device
 from onmt.training.back_translation import with_back_translations
 from onmt.training.continuation import continued_config, first_step
 from onmt.training.deadline import Deadline

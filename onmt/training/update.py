@@ -16,7 +16,8 @@ from onmt.errors import UserError
 from onmt.files import derive_seed
 from onmt.losses.compute import LOGGED, LossCompute
 from onmt.losses.output_layer import TOTAL
-from onmt.runtime import autocast, unless_out_of_memory
+from onmt.memory import unless_out_of_memory
+from onmt.runtime import autocast
 from onmt.training.distributed import Ranks
 from onmt.training.graphs import Graphs
 from onmt.training.health import Health

@@ -19,8 +19,8 @@ from onmt.data.transform import Assets
 from onmt.evaluation import Scorer, metric_name
 from onmt.files import fingerprint, write_lines
 from onmt.losses import LossCompute
+from onmt.memory import within_memory
 from onmt.outputs import Output, check_outputs
-from onmt.runtime import within_memory
 from onmt.training.deadline import PunctualEngine
 from onmt.training.window import Window
 from onmt.translate.translator import Translator

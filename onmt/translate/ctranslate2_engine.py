@@ -3,23 +3,24 @@
 import collections
 import contextlib
 import ctypes
-import importlib.metadata
 import itertools
 import math
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
 from onmt.config.data import Side
 from onmt.config.translation import EngineOptions, SearchOptions
-from onmt.data.batch import Pair
 from onmt.data.vocab import EOS, UNK, Vocabs
+from onmt.devices import device_kind
 from onmt.errors import ConfigError, UserError, import_extra
-from onmt.runtime import choose_device
 from onmt.translate.engine import Hypothesis, Query
+
+if TYPE_CHECKING:
+    from onmt.data.batch import Pair
 
 _ROWS_AT_ONCE = {"cpu": 160, "cuda": 1280}  # sentences × beam, for one worker
 _BATCH_TOKENS_PER_WORKER = 81920  # many groups, so that a worker seldom waits for the others
@@ -41,6 +42,13 @@ def refuse_unsupported_search(options: SearchOptions) -> None:
         raise ConfigError(f"The ctranslate2 engine cannot honour {', '.join(names)}. Use `-engine pytorch`.")
 
 
+def ctranslate2_device(options: EngineOptions) -> str:
+    count_gpus = import_extra("ctranslate2", "ctranslate2").get_cuda_device_count
+    if (device := device_kind(options.device, options.gpu_index, count_gpus)) not in _ROWS_AT_ONCE:
+        raise ConfigError(f"The ctranslate2 engine cannot honour device: {device}.")
+    return device
+
+
 class CTranslate2Engine:
     """One exported Transformer."""
 
@@ -51,29 +59,27 @@ class CTranslate2Engine:
         if options.precision != "fp32":
             raise ConfigError("The ctranslate2 engine cannot honour precision. Use `-quantization`.")
         ctranslate2 = import_extra("ctranslate2", "ctranslate2")
-        device = choose_device(options.device, options.gpu_index)
-        if device.type not in _ROWS_AT_ONCE:
-            raise ConfigError(f"The ctranslate2 engine cannot honour device: {device.type}.")
+        device = ctranslate2_device(options)
         usual = {
-            "device": device.type,
-            "device_index": device.index or 0,
+            "device": device,
+            "device_index": (options.gpu_index or 0) if device == "cuda" else 0,
             "compute_type": options.quantization or "default",
             # Workers of one thread each beat one worker that shares out small products.
-            "inter_threads": torch.get_num_threads() if device.type == "cpu" else 1,
+            "inter_threads": _cores() if device == "cpu" else 1,
             "intra_threads": 1,
             "max_queued_batches": -1,
         }
         try:
-            if device.type == "cuda":
+            if device == "cuda":
                 _load_cublas()
             self.translator = ctranslate2.Translator(str(folder), **usual | dict(arguments))
-            if device.type == "cuda":  # it looks for its libraries only at the first product
+            if device == "cuda":  # it looks for its libraries only at the first product
                 self.translator.translate_batch([[UNK]], beam_size=1, max_decoding_length=1)
         except (RuntimeError, ValueError) as error:
             remedy = _CUBLAS_REMEDY if _CUBLAS in str(error) else ""
             raise UserError(f"CTranslate2 cannot load the model: {str(error).rstrip('.')}.{remedy}") from error
         self.vocabs, self.workers = vocabs, self.translator.num_translators
-        self.rows_at_once = _ROWS_AT_ONCE[device.type]
+        self.rows_at_once = _ROWS_AT_ONCE[device]
         self.batch_tokens = _BATCH_TOKENS_PER_WORKER * self.workers
 
     def search(self, queries: Sequence[Query], options: SearchOptions, with_attention: bool) -> list[list[Hypothesis]]:
@@ -169,8 +175,16 @@ def _by_least_length(
             yield least, list(part)
 
 
+def _cores() -> int:
+    """`OMP_NUM_THREADS` limits both engines."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return (asked.isdecimal() and int(asked)) or os.process_cpu_count() or 1
+
+
 def _load_cublas() -> None:
     """CTranslate2 looks only on the system's path, and pip puts the library elsewhere."""
+    import importlib.metadata  # slow, and a CPU does without
+
     with contextlib.suppress(importlib.metadata.PackageNotFoundError, OSError):
         for file in importlib.metadata.files(_CUBLAS_PACKAGE) or []:
             if file.name == _CUBLAS:

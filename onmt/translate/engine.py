@@ -2,13 +2,15 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from onmt.config.translation import SearchOptions
-from onmt.data.batch import Pair
 from onmt.data.vocab import Vocabs
+
+if TYPE_CHECKING:
+    from onmt.data.batch import Pair
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,14 +1,10 @@
 """From model files and options to an engine and its transforms."""
 
 import logging
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-from onmt.checkpoint.checkpoint import Checkpoint
-from onmt.checkpoint.ctranslate2_folder import read_folder, write_folder
-from onmt.checkpoint.storage import load_checkpoint
+from onmt.checkpoint.ctranslate2_folder import read_folder
 from onmt.config.data import SIDES
 from onmt.config.transforms import STORED_WITHOUT, TransformOptions
 from onmt.config.translation import EngineOptions, SearchOptions
@@ -16,14 +12,12 @@ from onmt.data.assets import read_allowed_pieces, read_onmttok_files, read_subwo
 from onmt.data.subwords import subword_kind
 from onmt.data.transform import Assets
 from onmt.data.vocab import Vocabs
-from onmt.errors import ConfigError, UserError
+from onmt.errors import ConfigError
 from onmt.files import StrPath
 from onmt.paths import is_dir
-from onmt.runtime import choose_device, compute_dtype
-from onmt.translate.ctranslate2_engine import CTranslate2Engine, refuse_unsupported_search
+from onmt.translate.ctranslate2_engine import CTranslate2Engine, ctranslate2_device, refuse_unsupported_search
 from onmt.translate.engine import Engine
 from onmt.translate.tags import with_chosen_tag
-from onmt.translate.torch_engine import TorchEngine
 
 logger = logging.getLogger(__name__)
 
@@ -43,17 +37,31 @@ def engine_options(paths: Sequence[StrPath], given: Mapping[str, Any]) -> Engine
     return options
 
 
+def chosen_device(paths: Sequence[StrPath], given: Mapping[str, Any]) -> str:
+    """The kind of device that `load_model` would take."""
+    options = engine_options(paths, given)
+    if options.engine == "ctranslate2":
+        return ctranslate2_device(options)
+    from onmt.runtime import choose_device
+
+    return choose_device(options.device, options.gpu_index).type
+
+
 def load_model(
     paths: Sequence[StrPath], given: Mapping[str, Any], ctranslate2_arguments: Mapping[str, Any] | None = None
 ) -> tuple[Engine, TransformOptions, Assets, SearchOptions]:
     """Takes checkpoints, or one CTranslate2 folder."""
     options = engine_options(paths, given)
     if not is_dir(paths[0]):
+        # Imported here, since a folder starts without torch.
+        from onmt.checkpoint.storage import load_checkpoint
+        from onmt.translate.checkpoint_engine import engine_for
+
         checkpoints = [load_checkpoint(path) for path in paths]
         first = checkpoints[0]
         transforms, assets = _overlay(first.transforms, first.all_assets(), first.vocabs, given)
         search = _search(first.default_search, given)
-        return _load_engine(checkpoints, options, ctranslate2_arguments), transforms, assets, search
+        return engine_for(checkpoints, options, ctranslate2_arguments), transforms, assets, search
     exported = read_folder(paths[0])
     if exported.transforms is None and "transforms" not in given:
         logger.warning("%s records no transforms: name them, or give it tokenised text.", exported.path)
@@ -71,28 +79,6 @@ def _search(own: Mapping[str, Any], given: Mapping[str, Any]) -> SearchOptions:
     if "length_penalty" in given:  # the exponent was tuned for another
         own = {key: value for key, value in own.items() if key != "alpha"}
     return SearchOptions.pick({**own, **given})
-
-
-def _load_engine(
-    checkpoints: Sequence[Checkpoint], options: EngineOptions, ctranslate2_arguments: Mapping[str, Any] | None = None
-) -> Engine:
-    first, *others = checkpoints
-    if options.engine == "ctranslate2":
-        with tempfile.TemporaryDirectory(prefix="onmt-ctranslate2-") as folder:
-            write_folder(first, Path(folder), options.quantization)
-            return CTranslate2Engine(Path(folder), first.vocabs, options, ctranslate2_arguments or {})
-    for other in others:
-        if not first.vocabs.has_tokens_of(other.vocabs):
-            raise UserError(f"{first.path} and {other.path} have different vocabularies, so they make no ensemble.")
-    device = choose_device(options.device, options.gpu_index)
-    dtype = compute_dtype(options.precision, device)
-    models = [checkpoint.build_model().to(device) for checkpoint in checkpoints]
-    for model in models:
-        model.prepack_weights(dtype)
-    # Copies, or they would keep the whole file mapped.
-    heads = {name: tensor.clone() for name, tensor in first.head("sentence_matching").items()}
-    record = Checkpoint({}, first.vocabs, first.options, heads=heads, path=first.path)
-    return TorchEngine(models, dtype, options.avg_raw_probs, None if others else record)
 
 
 def _overlay(

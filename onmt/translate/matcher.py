@@ -21,8 +21,8 @@ LOSS = "sentence_matching"
 class Matcher:
     """Without that loss, a sentence's vector is the mean of the encoder's states, and pairs have no match."""
 
-    def __init__(self, model: EncoderDecoder, dtype: torch.dtype, checkpoint: Checkpoint) -> None:
-        self.model, self.dtype = model, dtype
+    def __init__(self, model: EncoderDecoder, dtype: torch.dtype | None, checkpoint: Checkpoint) -> None:
+        self.model, self.dtype = model, dtype or torch.float32
         losses = checkpoint.options.get("losses") or {}
         options = MatchingOptions.parse(losses.get(LOSS) or {}, under=f"losses.{LOSS}")
         saved = {name.removeprefix(f"{LOSS}."): each for name, each in checkpoint.head(LOSS).items()}

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from onmt.config.data import MAX_SENTENCE_TOKENS
 from onmt.config.translation import TranslateFiles
-from onmt.data.prepare import HIGH_UNKNOWN_RATE
+from onmt.data.vocab import HIGH_UNKNOWN_RATE
 from onmt.errors import UserError
 from onmt.translate.text import Source
 from onmt.translate.translator import Translation, Translator

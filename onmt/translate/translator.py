@@ -4,30 +4,27 @@ import dataclasses
 import functools
 import os
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-import torch
 
 from onmt.config.data import MAX_SENTENCE_TOKENS
 from onmt.config.transforms import TransformOptions
 from onmt.config.translation import SearchOptions, translation_options
-from onmt.data.batch import Example
 from onmt.data.batching import cut_batches
 from onmt.data.transform import Assets, split_tokens
 from onmt.data.vocab import UNK
 from onmt.errors import UserError
 from onmt.files import StrPath, derive_seed, read_lines
+from onmt.memory import within_memory
 from onmt.plugins import load_plugins
-from onmt.runtime import side_by_side, within_memory
 from onmt.translate.engine import Engine, Hypothesis, Query
 from onmt.translate.loading import load_model
 from onmt.translate.mbr import Mbr
 from onmt.translate.sentences import join_sentences
 from onmt.translate.tags import languages_of
 from onmt.translate.text import Sentence, Source, TextPath
-from onmt.translate.torch_engine import TorchEngine
 
 if TYPE_CHECKING:
     from onmt.translate.matcher import Matcher
@@ -137,14 +134,16 @@ class Translator:
 
     @functools.cached_property
     def _matcher(self) -> Matcher:
-        from onmt.translate.matcher import Matcher  # it imports the losses, which translating does not need
+        # They import torch and the losses, which translating may not need.
+        from onmt.translate.matcher import Matcher
+        from onmt.translate.torch_engine import TorchEngine
 
         engine = self.engine
         if not isinstance(engine, TorchEngine) or engine.record is None:
             raise UserError(
                 "Sentence vectors need one checkpoint on `-engine pytorch`, not CTranslate2 or an ensemble."
             )
-        return Matcher(engine.models[0], engine.dtype or torch.float32, engine.record)
+        return Matcher(engine.models[0], engine.dtype, engine.record)
 
     def _read_or_refuse(
         self,
@@ -235,7 +234,7 @@ class Translator:
             [Translation(each.text.strip(" "))] if each.is_copied else [] for each in sentences
         ]
         batches, at_once = self._batches(sentences, options)[::-1], self.engine.batches_at_once  # the slowest first
-        searched = side_by_side(lambda batch: within_memory(search, list(map(query, batch))), batches, at_once)
+        searched = _side_by_side(lambda batch: within_memory(search, list(map(query, batch))), batches, at_once)
         for batch, found in zip(batches, searched, strict=True):
             flat = [(index, each) for index, hypotheses in zip(batch, found, strict=True) for each in hypotheses]
             tokens = [self._tokens(sentences[index], each, options) for index, each in flat]
@@ -253,6 +252,8 @@ class Translator:
 
     def match_prefixes(self, sources: Sequence[Source], lines: Sequence[str], targets: Sequence[str]) -> list[float]:
         """Takes each source's prefix as its whole translation. A sentence encoder reads the raw `targets`."""
+        from onmt.data.batch import Example
+
         matcher, cosines = self.matcher(for_pairs=True), np.full(len(sources), np.nan)
         pairs = zip(sources, targets, strict=True)
         sentences = [source.sentences[0] if target.strip() else Sentence("") for source, target in pairs]
@@ -286,14 +287,28 @@ def _joined(parts: Sequence[Translation], options: SearchOptions) -> Translation
         return parts[0]
     steps = [len(part.tokens) + (not part.was_cut) for part in parts]
     log_prob = sum(part.score * options.length_divisor(each) for part, each in zip(parts, steps, strict=True))
-    blocks = [torch.from_numpy(part.attention) for part in parts if part.attention is not None]
+    blocks = [part.attention for part in parts if part.attention is not None]
     return Translation(
         join_sentences([part.text for part in parts]),
         log_prob / options.length_divisor(sum(steps)),
         [token for part in parts for token in part.tokens],
         any(part.was_cut for part in parts),
-        torch.block_diag(*blocks).numpy() if blocks else None,
+        _along_the_diagonal(blocks) if blocks else None,
     )
+
+
+def _along_the_diagonal(blocks: Sequence[np.ndarray]) -> np.ndarray:
+    ends = np.cumsum([block.shape[1] for block in blocks])
+    placed = zip(blocks, ends, strict=True)
+    return np.vstack([np.pad(block, [(0, 0), (end - block.shape[1], ends[-1] - end)]) for block, end in placed])
+
+
+def _side_by_side[Item, Result](work: Callable[[Item], Result], items: Sequence[Item], at_once: int) -> list[Result]:
+    if at_once == 1:
+        return list(map(work, items))
+    from onmt.runtime import side_by_side  # it imports torch, which CTranslate2 does without
+
+    return side_by_side(work, items, at_once)
 
 
 def _read_phrase_table(path: str | None) -> dict[str, str]:

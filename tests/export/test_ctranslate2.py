@@ -234,3 +234,17 @@ def test_a_damaged_folder_gets_a_message(trained, tmp_path, name):
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:100])
     with pytest.raises(UserError, match=r"is damaged|cannot load"):
         load_folder(tmp_path)
+
+
+def test_a_folder_is_translated_and_served_without_torch(trained, tmp_path):
+    assert release(["-m", str(trained()), "-o", str(tmp_path / "model"), "--format", "ctranslate2"]) == 0
+    script = (
+        "import sys; sys.modules['torch'] = None\n"
+        "from onmt.bin.translate import main; from onmt.server.run import ServedModel, single_model\n"
+        "ServedModel(single_model(['model'], {})).preload()\n"
+        "sys.exit(main('-model model -src in -output out -attn_debug'.split()))"
+    )
+    lines = [LINES[0], " ".join(LINES[1:3])]
+    write(tmp_path / "in", lines)
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert (tmp_path / "out").read_text().splitlines() == load_folder(tmp_path / "model").translate(lines)

@@ -292,9 +292,12 @@ def test_ctranslate2_on_a_gpu_gets_its_cublas_or_names_the_package(tmp_path, mon
         write(tmp_path / "nvidia_cublas_cu12-12.9.dist-info/RECORD", ["nvidia/cublas/lib/libcublas.so.12,,"])
     monkeypatch.setattr(sys, "path", [str(tmp_path)])
     translator = SimpleNamespace(translate_batch=translate_batch, num_translators=1)
-    monkeypatch.setitem(sys.modules, "ctranslate2", SimpleNamespace(Translator=lambda *_, **__: translator))
-    monkeypatch.setattr(ctranslate2_engine, "choose_device", lambda *_: torch.device("cuda"))
+    monkeypatch.setitem(
+        sys.modules,
+        "ctranslate2",
+        SimpleNamespace(Translator=lambda *_, **__: translator, get_cuda_device_count=lambda: 1),
+    )
     monkeypatch.setattr(ctranslate2_engine.ctypes, "CDLL", loaded.append)
     with contextlib.nullcontext() if installed else pytest.raises(onmt.UserError, match="install nvidia-cublas-cu12"):
-        ctranslate2_engine.CTranslate2Engine(tmp_path, None, EngineOptions(), {})
+        ctranslate2_engine.CTranslate2Engine(tmp_path, None, EngineOptions(device="cuda"), {})
     assert loaded == [str(tmp_path / "nvidia/cublas/lib/libcublas.so.12")] * installed
