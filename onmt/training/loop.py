@@ -14,6 +14,7 @@ from onmt.errors import UserError
 from onmt.events import Measured, Started, Stepped, emit
 from onmt.paths import exists
 from onmt.runtime import autocast
+from onmt.training.crowding import sleeping_when_crowded
 from onmt.training.deadline import Deadline, OutOfTime
 from onmt.training.interruption import Interrupted, catching_signals
 from onmt.training.run_files import RunFiles
@@ -54,7 +55,7 @@ class Trainer:
         emit(Started(progress.step, self.last_step))
         sizes = map(progress.batches_in_step, itertools.count(progress.step + 1))
         updates = self.loader.updates(progress.position, sizes, self.ranks.rank, self.ranks.size)
-        with contextlib.closing(updates), catching_signals(self._signalled):
+        with contextlib.closing(updates), catching_signals(self._signalled), sleeping_when_crowded():
             learner.window.started = time.monotonic()
             clock_start = time.monotonic() - progress.seconds
             while not self.is_finished:
