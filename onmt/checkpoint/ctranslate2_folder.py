@@ -9,6 +9,7 @@ from onmt.config.data import SIDES
 from onmt.config.transforms import STORED_WITHOUT, TransformOptions
 from onmt.config.validation import stored_search
 from onmt.data.onmttok import FILE_ARGUMENTS
+from onmt.data.shortlist import SHORTLIST_ASSET
 from onmt.data.subwords import WORDPIECE_ASSET
 from onmt.data.transform import Assets
 from onmt.data.vocab import Vocab, Vocabs
@@ -49,6 +50,8 @@ def write_folder(checkpoint: Checkpoint, folder: Path, quantization: str | None)
     assets = subword_assets(checkpoint.assets)
     for name, content in assets.items():
         (folder / name).write_bytes(content)
+    if SHORTLIST_ASSET in checkpoint.assets:
+        (folder / SHORTLIST_ASSET).write_bytes(checkpoint.assets[SHORTLIST_ASSET])
     file_names = {name: name for name in assets if name in TransformOptions.model_fields}
     transforms = checkpoint.transforms.model_copy(update=file_names)
     (folder / _TRANSFORMS_FILE).write_bytes(transforms.model_dump_json(indent=2).encode())
@@ -70,7 +73,15 @@ def read_folder(path: StrPath) -> ExportedModel:
 
 def files_of_folder(path: StrPath) -> list[Path]:
     """Those that belong to the model, if `path` is a folder."""
-    patterns = ("model.bin", "config.json", "*_vocabulary.*", _TRANSFORMS_FILE, _SEARCH_FILE, *_SUBWORD_ASSETS)
+    patterns = (
+        "model.bin",
+        "config.json",
+        "*_vocabulary.*",
+        _TRANSFORMS_FILE,
+        _SEARCH_FILE,
+        SHORTLIST_ASSET,
+        *_SUBWORD_ASSETS,
+    )
     return [found for pattern in patterns for found in Path(path).glob(pattern)]
 
 

@@ -70,6 +70,9 @@ class SearchOptions(MbrOptions):
 
     beam_size: int = option(5, "Hypotheses kept at each step, or samples drawn.", ge=1, le=MAX_BEAM_SIZE)
     n_best: int = option(1, "Translations of each sentence.", ge=1)
+    fast: bool = option(
+        False, "Score only the model's shortlist, drop weak hypotheses early, and load in the fastest precision."
+    )
     finish_beam: bool = option(
         False, "After the best hypothesis has ended, search on until `beam_size` have. CTranslate2 always does."
     )
@@ -112,6 +115,16 @@ class SearchOptions(MbrOptions):
     @property
     def samples(self) -> bool:
         return self.random_sampling_topk != 0 or self.random_sampling_topp != 0
+
+    @property
+    def narrows(self) -> bool:
+        """To the shortlist. Samples come from the model's whole distribution."""
+        return self.fast and not self.samples
+
+    @property
+    def prunes(self) -> bool:
+        """Only where one translation is wanted, since the weak hypotheses are what the others are made of."""
+        return self.narrows and self.n_best == 1 < self.beam_size
 
     def length_divisor(self, steps: int) -> float:
         """Of the log-probability of `steps` tokens. OpenNMT-py counts one more."""

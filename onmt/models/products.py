@@ -12,29 +12,37 @@ from torch import Tensor, nn
 from onmt.runtime import product_dtype
 
 Product = Callable[[Tensor], Tensor]
-# oneDNN compiles a kernel for each number of rows, which pays only for large weights and few rows.
-_LEAST_PACKED_ELEMENTS, _MOST_PACKED_ROWS = 2**19, 128
+# oneDNN compiles a kernel for each number of rows, which does not pay for tiny weights.
+_LEAST_PACKED_ELEMENTS, _MOST_UNPADDED_ROWS = 2**14, 16
 _LEAST_SHARED_ROWS = _LEAST_ROW_MULTIPLE = 32
 
 
 def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
     """`x ↦ x·weightᵀ + bias`, without gradients.
 
-    BLAS rearranges the weight at each call, which dominates when rows are few. oneDNN can do it once.
+    BLAS rearranges the weight at each call, and on AMD's cores it leaves the widest instructions unused.
     """
     dtype = product_dtype(weight)
     weight, bias = weight.detach().to(dtype), None if bias is None else bias.detach().to(dtype)
-    can_pack = weight.is_cpu and dtype == torch.float32 and torch.backends.mkldnn.is_available()
-    if not can_pack or weight.numel() < _LEAST_PACKED_ELEMENTS:
+    if not weight.is_cpu or weight.numel() < _LEAST_PACKED_ELEMENTS or not _can_pack(dtype):
         return lambda x: nn.functional.linear(x.to(dtype), weight, bias)
     packed = functools.cache(lambda: torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 64))
+    linear = torch.ops.mkldnn._linear_pointwise.default
 
     def product(x: Tensor) -> Tensor:
-        if len(x) > _MOST_PACKED_ROWS:
-            return nn.functional.linear(x, weight, bias)
-        return torch.ops.mkldnn._linear_pointwise(x, packed(), bias, "none", [], "")
+        x, rows = x if x.dtype == dtype else x.to(dtype), x.size(0)
+        if rows <= _MOST_UNPADDED_ROWS or not (missing := -rows % max(2 ** (rows.bit_length() - 4), 16)):
+            return linear(x, packed(), bias, "none", [], "")
+        return linear(torch.cat([x, x[:missing]]), packed(), bias, "none", [], "")[:rows]
 
     return product
+
+
+@functools.cache
+def _can_pack(dtype: torch.dtype) -> bool:
+    if not torch.backends.mkldnn.is_available():
+        return False
+    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def once_for_each(product: Product, x: Tensor, keys: Tensor | None) -> Tensor:

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple, Self, cast
 
-import torch
 from torch import Tensor, nn
 
 from onmt.config.model import ModelOptions
 from onmt.data.batch import Layout, Packed
 from onmt.data.grid import EqualGroups
 from onmt.models.attention import Arrangement, Memory, MultiHeadAttention
+from onmt.models.decoder_cache import DecoderCache
 from onmt.models.dropout import Dropout
 from onmt.models.embeddings import Embeddings
 from onmt.models.interfaces import Encoded
@@ -121,15 +121,18 @@ class DecoderLayer(_Residual):
         self.context_attn = MultiHeadAttention(options, attends_to_itself=False)
         self.layer_norm_2 = _norm(options)
 
-    def attend_to_past(self, x: Tensor, rows: Arrangement, past: Memory | None = None) -> tuple[Tensor, Memory]:
-        """With `past`, `x` is one more position. Padding needs no mask, since it comes last."""
+    def attend_to_past(self, x: Tensor, rows: Arrangement, past: Tensor | None = None) -> Tensor:
+        """With its part of a `DecoderCache`, `x` is the last position. Padding needs no mask, since it comes last."""
         entering = self.enter(self.layer_norm_1, x)
-        start = 0 if past is None else past.keys.size(2)
+        start = 0 if past is None else past.size(3) - 1
         memory = self.self_attn.memory(entering, rows, start=start)
         if past is not None:
-            memory = Memory(torch.cat([past.keys, memory.keys], 2), torch.cat([past.values, memory.values], 2))
+            keys, values = past.unbind()
+            keys.narrow(2, start, 1).copy_(memory.keys)
+            values.narrow(2, start, 1).copy_(memory.values)
+            memory = Memory(keys, values)
         change, _ = self.self_attn(entering, rows, memory, causal=past is None, start=start)
-        return self.leave(self.layer_norm_1, x, change), memory
+        return self.leave(self.layer_norm_1, x, change)
 
     def attend_to_source(
         self, x: Tensor, rows: Arrangement, source: Memory, with_weights: bool = False
@@ -138,7 +141,7 @@ class DecoderLayer(_Residual):
         return self.leave(self.layer_norm_2, x, change), weights
 
     def forward(self, x: Tensor, rows: Arrangement, source: _Source) -> Tensor:
-        x, _ = self.attend_to_past(x, rows)
+        x = self.attend_to_past(x, rows)
         x, _ = self.attend_to_source(x, rows, self.context_attn.memory(*source))
         return self.feed_forward(x)
 
@@ -173,19 +176,20 @@ class TransformerState:
         self.decoder, self.position = decoder, 0
         source = _Source.of(encoded)
         self.sources = [layer.context_attn.memory(*source) for layer in decoder.layers]
-        self.pasts: dict[int, Memory] = {}
+        self.layers, keys = decoder.layers, self.sources[0].keys
+        self.cache = DecoderCache(len(self.layers), keys)
 
     def step(self, ids: Tensor, with_attention: bool) -> tuple[Tensor, Tensor | None]:
         x = self.decoder.embeddings.step(ids, self.position)
         self.position += 1
         each_row, each_sentence = EqualGroups(len(ids)), EqualGroups(len(self.sources[0].keys))
-        for index, (layer, source) in enumerate(zip(self.decoder.layers, self.sources, strict=True)):
-            x, self.pasts[index] = layer.attend_to_past(x, each_row, self.pasts.get(index))
+        for layer, past, source in zip(self.layers, self.cache.extended(), self.sources, strict=True):
+            x = layer.attend_to_past(x, each_row, past)
             x, weights = layer.attend_to_source(x, each_sentence, source, with_attention and source is self.sources[-1])
             x = layer.feed_forward(x)
         return self.decoder.layer_norm(x), None if weights is None else weights.flatten(0, 1)
 
     def select(self, rows: Tensor, sentences: Tensor | None) -> None:
-        self.pasts = {index: past.select(rows) for index, past in self.pasts.items()}
+        self.cache.select(rows)
         if sentences is not None:
             self.sources = [source.select(sentences) for source in self.sources]

@@ -8,6 +8,7 @@ from typing import Any
 from onmt.checkpoint.checkpoint import Checkpoint
 from onmt.checkpoint.ctranslate2_folder import write_folder
 from onmt.config.translation import EngineOptions
+from onmt.data.shortlist import SHORTLIST_ASSET, Shortlist
 from onmt.errors import UserError
 from onmt.runtime import choose_device, compute_dtype
 from onmt.translate.ctranslate2_engine import CTranslate2Engine
@@ -34,4 +35,6 @@ def engine_for(
     # Copies, or they would keep the whole file mapped.
     heads = {name: tensor.clone() for name, tensor in first.head("sentence_matching").items()}
     record = Checkpoint({}, first.vocabs, first.options, heads=heads, path=first.path)
-    return TorchEngine(models, dtype, options.avg_raw_probs, None if others else record)
+    shortlists = [each.assets.get(SHORTLIST_ASSET, b"") for each in checkpoints]
+    shortlist = Shortlist(shortlists, first.vocabs) if all(shortlists) else None
+    return TorchEngine(models, dtype, options.avg_raw_probs, None if others else record, shortlist)

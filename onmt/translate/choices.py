@@ -1,7 +1,9 @@
 """Choosing each sentence's next hypotheses: the best ones, or samples.
 
-Both take `log_probs` [sentences, rows, vocabulary], and give the chosen rows and tokens, each [sentences, beam].
+Both give the chosen hypotheses of each sentence and their next tokens, each [sentences, beam].
 """
+
+import functools
 
 import torch
 from torch import Tensor
@@ -9,27 +11,30 @@ from torch import Tensor
 from onmt.config.translation import SearchOptions
 
 
-def best_candidates(log_probs: Tensor, row_scores: Tensor, beam: int) -> tuple[Tensor, Tensor]:
-    """The largest sums of a row's score and a token's log-probability, the best first.
+@functools.cache
+def _group_size(size: int, beam: int) -> int:
+    return max(n for n in range(1, 33) if size % n == 0 and (n == 1 or size // n >= beam))
 
-    `topk` costs far more for each element than `amax`. The best candidates lie in the groups with the best
-    maxima, so only those groups are searched.
+
+def best_candidates(log_probs: Tensor, places: Tensor, scores: Tensor, beam: int) -> tuple[Tensor, Tensor]:
+    """The largest sums of a hypothesis's score and a token's log-probability, the best first.
+
+    `places` [sentences, hypotheses] are the rows of `log_probs` that go with `scores`. `topk` costs far more for each
+    element than `amax`. The best candidates lie in the groups with the best maxima, so only those are searched.
     """
-    sentences, rows, size = log_probs.shape
-    members = max(n for n in range(1, 33) if size % n == 0 and (n == 1 or size // n >= beam))
-    groups = size // members
-    grouped = log_probs.view(sentences, rows, members, groups)
-    maxima = (grouped.amax(2) + row_scores[:, :, None]).flatten(1)
-    best_groups = maxima.topk(min(beam, rows * groups)).indices
-    row, group = best_groups // groups, best_groups % groups
-    sentence = torch.arange(sentences, device=log_probs.device)[:, None]
-    candidates = (grouped[sentence, row, :, group] + row_scores.gather(1, row)[:, :, None]).flatten(1)
+    members = _group_size(log_probs.size(1), beam)
+    grouped = log_probs.unflatten(1, (members, groups := log_probs.size(1) // members))
+    maxima = (grouped.amax(1)[places] + scores[:, :, None]).flatten(1)
+    best_groups = maxima.topk(min(beam, maxima.size(1))).indices
+    parent, group = best_groups // groups, best_groups % groups
+    candidates = (grouped[places.gather(1, parent), :, group] + scores.gather(1, parent)[:, :, None]).flatten(1)
     best = candidates.topk(min(beam, candidates.size(1))).indices
-    return row.gather(1, best // members), (best % members) * groups + group.gather(1, best // members)
+    chosen = best // members
+    return parent.gather(1, chosen), group.gather(1, chosen).add_(best % members, alpha=groups)
 
 
 def sampled_candidates(log_probs: Tensor, uniforms: Tensor, options: SearchOptions) -> tuple[Tensor, Tensor]:
-    """Each row goes on by one token. `uniforms` [sentences, beam] come from each sentence's own stream."""
+    """Each row of `log_probs` [sentences, rows, vocabulary] goes on. `uniforms` come from each sentence's stream."""
     sentences, rows, size = log_probs.shape
     top_k = 1 if options.random_sampling_temp == 0 else options.random_sampling_topk
     likeliest, tokens = log_probs.topk(min(top_k, size) if top_k > 0 else size)

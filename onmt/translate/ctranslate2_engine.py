@@ -130,6 +130,7 @@ class CTranslate2Engine:
                 no_repeat_ngram_size=options.block_ngram_repeat,
                 disable_unk=options.ban_unk_token,
                 suppress_sequences=[[token] for token in self._tokens("tgt", self.vocabs.tgt.never_written)],
+                use_vmap=options.narrows,
                 max_input_length=0,
                 min_decoding_length=min(least, max(queries[index].limit for index in group)),
                 max_decoding_length=max(queries[index].limit for index in group),

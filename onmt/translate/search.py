@@ -1,4 +1,4 @@
-"""Beam search and sampling over a batch, with OpenNMT-py's scores and its rule for stopping.
+"""Beam search and sampling over a batch, with OpenNMT-py's scores.
 
 It sees only log-probabilities and attention, whatever the network. No sentence depends on its neighbours.
 """
@@ -11,10 +11,16 @@ import torch
 from torch import Tensor
 
 from onmt.config.translation import SearchOptions
+from onmt.data.batch import to_device
 from onmt.data.vocab import Vocab
 from onmt.translate.choices import best_candidates, sampled_candidates
 from onmt.translate.constraints import Constraints
-from onmt.translate.engine import Hypothesis, Query
+from onmt.translate.engine import Query
+from onmt.translate.ledger import Ledger
+
+# The host waits for a GPU only this often, and a sentence that is done runs along until then.
+STEPS_BETWEEN_WAITS = {"cuda": 4, "mps": 4}
+PRUNING_MARGIN = 2.0  # in log-probability behind a sentence's best candidate
 
 
 class Following(NamedTuple):
@@ -32,87 +38,91 @@ class Search:
         self, queries: Sequence[Query], options: SearchOptions, vocab: Vocab, device: torch.device, keep_attention: bool
     ) -> None:
         self.queries, self.options, self.end, self.device = queries, options, vocab.eos, device
-        self.constraints = Constraints(options, vocab, device)
+        self.constraints, self.ledger = (
+            Constraints(queries, options, vocab, device),
+            Ledger(queries, options, vocab.eos),
+        )
         self.penalises_coverage = options.coverage_penalty != "none" and options.beta != 0
         self.needs_attention = keep_attention or self.penalises_coverage
         self.longest_source = max(len(query.source) for query in queries)
         self.streams = [np.random.default_rng(query.seed) for query in queries if options.samples]
-        self.finished: list[list[Hypothesis]] = [[] for _ in queries]
-        self.running = list(range(len(queries)))
-        self.best_has_ended = np.zeros(len(queries), bool)
-        # A sentence starts with one row. A row that has ended has the score -inf.
-        self.scores = torch.zeros(len(queries), 1, device=device)  # [running, rows]
-        self.history = torch.zeros(len(queries), 0, dtype=torch.long, device=device)  # [all rows, steps]
-        self.attention = torch.zeros(len(queries), 0, self.longest_source, device=device)  # [all rows, steps, S]
+        self.steps, self.last_step = 0, max(query.limit for query in queries)
+        self.between_waits = STEPS_BETWEEN_WAITS.get(device.type, 1)
+        self.prunes = options.prunes and self.between_waits == 1
+        self.unrecorded: list[tuple[Tensor | None, ...]] = []
+        # A sentence starts with one hypothesis. One that has ended has the score -inf.
+        self.scores = torch.zeros(len(queries), 1, device=device)  # [running, hypotheses]
+        self.places = torch.arange(len(queries), device=device)[:, None]  # the decoder's row for each of them
+        self.owners = np.arange(len(queries))  # the query of each row
+        self.coverage = torch.zeros(len(queries), self.longest_source, device=device)  # [rows, S]
 
     def advance(self, log_probs: Tensor, attention: Tensor | None) -> Following | None:
         """Takes each row's next distribution. None means that every sentence is done."""
-        options, (sentences, rows_each) = self.options, self.scores.shape
-        self.constraints.apply(log_probs, self.history, [self.queries[index] for index in self.running])
-        log_probs = log_probs.view(sentences, rows_each, -1)
-        penalties = torch.zeros_like(self.scores)
-        if attention is not None:
-            self.attention = torch.cat([self.attention, attention[:, None]], 1)
-            penalties = self._coverage_penalties() if self.penalises_coverage else penalties
+        options, penalties = self.options, None
+        self.constraints.apply(log_probs, self.steps, self.owners)
+        self.steps += 1
+        if attention is not None and self.penalises_coverage:
+            self.coverage = self.coverage + attention
+            penalties = self._coverage_penalties()[self.places]
 
         if options.samples:
-            uniforms = 1 - np.stack([self.streams[index].random(options.beam_size) for index in self.running])
-            row, tokens = sampled_candidates(log_probs, torch.from_numpy(uniforms).float().to(self.device), options)
+            uniforms = 1 - np.stack([self.streams[index].random(options.beam_size) for index in self.ledger.running])
+            by_sentence = log_probs.unflatten(0, self.scores.shape)
+            parents, tokens = sampled_candidates(by_sentence, to_device(uniforms.astype("f"), self.device), options)
         else:
-            ranking = self.scores - penalties if options.stepwise_penalty else self.scores
-            row, tokens = best_candidates(log_probs, ranking, options.beam_size)
-        sentence = torch.arange(sentences, device=self.device)[:, None]
-        self.scores = self.scores.gather(1, row) + log_probs[sentence, row, tokens]
-        rows = (sentence * rows_each + row).flatten()
-        self.history = torch.cat([self.history[rows], tokens.view(-1, 1)], 1)
-        self.attention = self.attention[rows]
+            ranking = self.scores - penalties if penalties is not None and options.stepwise_penalty else self.scores
+            parents, tokens = best_candidates(log_probs, self.places, ranking, options.beam_size)
+        rows = self.places.gather(1, parents)
+        scores = self.scores.gather(1, parents) + log_probs[rows, tokens]
+        penalties = None if penalties is None else penalties.gather(1, parents)
+        self.unrecorded.append((rows, tokens, scores, penalties, attention))
+        self.scores = scores.masked_fill(tokens == self.end, -torch.inf)
 
-        going_on = self._store_ended(tokens == self.end, penalties.gather(1, row))
-        if not going_on:
+        waits = len(self.unrecorded) == self.between_waits or self.steps == self.last_step
+        going_on = self._record() if waits else np.ones(tokens.shape, bool)
+        if not going_on.any():
             return None
-        if len(going_on) == sentences:
-            return Following(tokens.flatten(), None if options.beam_size == 1 else rows, None)
-        kept = torch.tensor(going_on, device=self.device)
-        kept_rows = (kept[:, None] * tokens.size(1) + torch.arange(tokens.size(1), device=self.device)).flatten()
-        self.running, self.scores = [self.running[place] for place in going_on], self.scores[kept]
-        self.history, self.attention = self.history[kept_rows], self.attention[kept_rows]
-        return Following(self.history[:, -1], rows[kept_rows], kept)
+        narrow = self._without_weak_rows if self.prunes else self._without_done_sentences
+        following = narrow(going_on, tokens.flatten(), rows.flatten())
+        self.constraints.follow(following.ids, following.rows)
+        if self.penalises_coverage and following.rows is not None:
+            self.coverage = self.coverage[following.rows]
+        return following
+
+    def _record(self) -> np.ndarray:
+        for step in self.unrecorded:
+            going_on = self.ledger.record(*(None if each is None else each.cpu().numpy() for each in step))  # type: ignore[arg-type]
+        self.unrecorded.clear()
+        return going_on
+
+    def _without_done_sentences(self, going_on: np.ndarray, tokens: Tensor, rows: Tensor) -> Following:
+        sentences, beam = np.flatnonzero(going_on.any(1)), going_on.shape[1]
+        following = Following(tokens, None if self.options.beam_size == 1 else rows, None)
+        if len(sentences) < len(going_on):
+            self.ledger.keep(sentences, kept := (sentences[:, None] * beam + np.arange(beam)).ravel())
+            kept_rows, kept_sentences = to_device(kept, self.device), to_device(sentences, self.device)
+            self.scores = self.scores[kept_sentences]
+            following = Following(tokens[kept_rows], rows[kept_rows], kept_sentences)
+        if self.places.shape != self.scores.shape:
+            self.places = torch.arange(self.scores.numel(), device=self.device).view_as(self.scores)
+            self.owners = self.ledger.running.repeat(beam)
+        return following
+
+    def _without_weak_rows(self, going_on: np.ndarray, tokens: Tensor, rows: Tensor) -> Following:
+        """Sentences are left with different numbers of rows, so the decoder takes each row for a sentence."""
+        scores = self.scores.numpy()
+        going_on &= scores >= scores.max(1, keepdims=True) - PRUNING_MARGIN
+        sentences, kept = np.flatnonzero(going_on.any(1)), np.flatnonzero(going_on)
+        self.owners = self.ledger.running[kept // going_on.shape[1]]
+        self.ledger.keep(sentences, kept)
+        self.scores = torch.from_numpy(np.where(going_on, scores, -np.inf)[sentences])
+        self.places = torch.from_numpy((going_on.cumsum().reshape(going_on.shape) - 1)[sentences])
+        kept_rows = torch.from_numpy(rows.numpy()[kept])
+        return Following(torch.from_numpy(tokens.numpy()[kept]), kept_rows, kept_rows)
 
     def _coverage_penalties(self) -> Tensor:
-        coverage = self.attention.sum(1).unflatten(0, self.scores.shape)  # [running, rows, S]
-        lengths = torch.tensor([len(self.queries[index].source) for index in self.running], device=self.device)
-        is_word = torch.arange(self.longest_source, device=self.device) < lengths[:, None, None]
+        lengths = np.array([len(query.source) for query in self.queries])[self.owners]
+        is_word = to_device(np.arange(self.longest_source) < lengths[:, None], self.device)
         is_wu = self.options.coverage_penalty == "wu"
-        by_word = -coverage.clamp(1e-20, 1).log() if is_wu else coverage.clamp(min=1) - 1
-        return self.options.beta * (by_word * is_word).sum(2)
-
-    def _store_ended(self, is_end: Tensor, penalties: Tensor) -> list[int]:
-        """Stores the hypotheses that end here. Gives the places of the sentences that go on."""
-        options, steps, rows_each = self.options, self.history.size(1), is_end.size(1)
-        divisor = options.length_divisor(steps)
-        finals = (self.scores - penalties) / divisor if options.stepwise_penalty else self.scores / divisor - penalties
-        final_scores, ends = finals.cpu().numpy(), is_end.cpu().numpy()
-        alive = final_scores > -np.inf
-        at_limit = np.array([self.queries[index].limit <= steps for index in self.running])
-        stored = alive & (ends | at_limit[:, None])
-        history = self.history.cpu().numpy() if stored.any() else np.zeros(0)
-        for place, row in zip(*stored.nonzero(), strict=True):
-            index, flat, length = self.running[place], place * rows_each + row, steps - int(ends[place, row])
-            attention = None
-            if self.needs_attention:
-                attention = self.attention[flat, :length, : len(self.queries[index].source)].cpu().numpy().copy()
-            ids, score = history[flat, :length].tolist(), float(final_scores[place, row])
-            self.finished[index].append(Hypothesis(ids, score, length == steps, attention))
-        self.scores = self.scores.masked_fill(is_end, -torch.inf)
-        done = ~(alive & ~stored).any(1)
-        if not options.samples:
-            ended = np.array([len(self.finished[index]) for index in self.running])
-            self.best_has_ended[self.running] |= ends[:, 0]
-            if options.finish_beam:
-                done |= self.best_has_ended[self.running] & (ended >= options.beam_size)
-            else:
-                done |= ends[:, 0] & (ended >= options.n_best)
-        return np.flatnonzero(~done).tolist()
-
-    def results(self) -> list[list[Hypothesis]]:
-        return [sorted(found, key=lambda each: -each.score)[: self.options.n_best] for found in self.finished]
+        by_word = -self.coverage.clamp(1e-20, 1).log() if is_wu else self.coverage.clamp(min=1) - 1
+        return self.options.beta * (by_word * is_word).sum(1)

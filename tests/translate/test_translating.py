@@ -52,7 +52,7 @@ def test_searching_groups_finds_the_best_candidates(sentences, rows, size, beam,
         torch.randn(sentences, rows, size, generator=generator),
         torch.randn(sentences, rows, generator=generator),
     )
-    row, token = best_candidates(log_probs, scores, beam)
+    row, token = best_candidates(log_probs.flatten(0, 1), torch.arange(sentences * rows).view(-1, rows), scores, beam)
     assert torch.equal(
         row * size + token, (log_probs + scores[:, :, None]).flatten(1).topk(min(beam, rows * size)).indices
     )
