@@ -44,7 +44,9 @@ def translation_metrics(options: ValidationOptions) -> list[str]:
 @torch.no_grad()
 def layer_statistics(module: nn.Module) -> tuple[float, float]:
     """Jung's Eq. 9 and 10: the mean and the deviation of |W|, averaged over the matrices, less the embeddings."""
-    matrices = (p.abs() for name, p in module.named_parameters() if p.dim() == 2 and "embeddings." not in name)
+    tables = ("embeddings.", "embed_")  # ours, and Hugging Face's
+    named = module.named_parameters()
+    matrices = (p.abs() for name, p in named if p.dim() == 2 and not any(part in name for part in tables))
     by_matrix = torch.stack([torch.stack(torch.std_mean(each, correction=0)) for each in matrices])
     deviation, mean = by_matrix.mean(0).tolist()
     return mean, deviation
