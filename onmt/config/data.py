@@ -43,6 +43,9 @@ class CorpusOptions(Options):
     join_pairs: float = option(
         0, "The share of the pairs that training joins at random into longer ones, in twos to fours.", ge=0, le=1
     )
+    made_up_words: float = option(
+        0, "For each source word, so many made-up words go into both sides in training, to teach copying.", ge=0, le=1
+    )
     src_lang: str | None = option(None, "Replaces `src_lang` for this corpus.")
     tgt_lang: str | None = option(None, "Replaces `tgt_lang` for this corpus.")
     src_prefix: str | None = option(None, "Replaces `src_prefix` for this corpus.")

@@ -62,6 +62,7 @@ class Corpus:
     transforms: TransformOptions
     weight: float = 1
     join_pairs: float = 0
+    made_up_words: float = 0
     is_reversed: bool = False
 
     @classmethod
@@ -73,7 +74,8 @@ class Corpus:
                     f"Corpus {name}: {path} is a pipe or a device, and a corpus is read more than once. "
                     "Name a file. A compressed one is read as it is."
                 )
-        return cls(name, paths, transforms.for_corpus(options), options.weight or 1.0, options.join_pairs)
+        own = transforms.for_corpus(options)
+        return cls(name, paths, own, options.weight or 1.0, options.join_pairs, options.made_up_words)
 
     def reversed(self) -> Corpus:
         """Target to source. Each side of the model keeps its subwords, and takes the other's language."""

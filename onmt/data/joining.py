@@ -8,6 +8,7 @@ import regex
 from onmt.config.data import SIDES
 from onmt.data.corpus import CorpusLine
 from onmt.data.encoded import EncodedCorpus
+from onmt.data.made_up_words import WordMaker
 from onmt.data.subwords import subword_kind
 
 _FEWEST, _MOST = 2, 4
@@ -20,20 +21,24 @@ def _join(sentences: Sequence[str], has_subwords: bool) -> str:
     return ("" if is_unspaced and has_subwords else " ").join(sentences)
 
 
-def join_some(encoded: EncodedCorpus, indices: list[int], seed: int) -> list[CorpusLine]:
-    """Each pair once, some of them joined in twos to fours. `indices` are in a random order.
+def varied_pairs(encoded: EncodedCorpus, indices: list[int], seed: int) -> list[CorpusLine]:
+    """Each pair once, with any made-up words, and some joined in twos to fours. `indices` are in a random order.
 
     A joined pair has the line of its first part.
     """
     corpus, generator = encoded.corpus, np.random.default_rng(seed)
     texts, lines, lengths = encoded.texts(indices), encoded.lines(indices).tolist(), encoded.lengths[indices]
-    if not corpus.join_pairs:
-        return [CorpusLine(corpus.name, line, pair) for line, pair in zip(lines, texts, strict=True)]
     transforms = corpus.transforms
     most_tokens = [
         min(transforms.src_seq_length, transforms.src_seq_length_trunc or transforms.src_seq_length),
         min(transforms.tgt_seq_length - 2, transforms.tgt_seq_length_trunc or transforms.tgt_seq_length),
     ]
+    if corpus.made_up_words:
+        maker, rooms = WordMaker([source for source, _ in texts], seed), (np.array(most_tokens) - lengths).min(1)
+        grown = [maker.put_into(pair, corpus.made_up_words, room) for pair, room in zip(texts, rooms, strict=True)]
+        texts, lengths = [pair for pair, _ in grown], lengths + np.array([[added] for _, added in grown])
+    if not corpus.join_pairs:
+        return [CorpusLine(corpus.name, line, pair) for line, pair in zip(lines, texts, strict=True)]
     # A line that brings its own tag may be in another language than the next.
     may_join = [not encoded.pipelines["src"].take_tag(source)[0] for source, _ in texts]
     splits = [bool(subword_kind(transforms, side)) for side in SIDES]

@@ -15,7 +15,7 @@ from onmt.data.batch import Example
 from onmt.data.batching import cut_points
 from onmt.data.corpus import encode_pairs, to_ids
 from onmt.data.encoded import EncodedCorpus, EncodedLine
-from onmt.data.joining import join_some
+from onmt.data.joining import varied_pairs
 from onmt.data.vocab import Vocabs
 from onmt.errors import UserError
 from onmt.files import derive_seed
@@ -79,7 +79,7 @@ class _Shuffled:
         return self.take(self._indices(start, stop), derive_seed(self.seed, start))
 
     def take(self, indices: np.ndarray, seed: int) -> _Draw:
-        if self.encoded.sampled or self.encoded.corpus.join_pairs:
+        if self.encoded.sampled or self.encoded.corpus.join_pairs or self.encoded.corpus.made_up_words:
             return self._sample(indices, seed)
 
         def read(rows: np.ndarray) -> list[Example]:
@@ -97,7 +97,7 @@ class _Shuffled:
         for start in range(0, len(indices), 5000):
             wanted = indices[start : start + 5000].tolist()
             own_seed = derive_seed(seed, start)
-            lines = join_some(self.encoded, wanted, own_seed)
+            lines = varied_pairs(self.encoded, wanted, own_seed)
             pairs = [line.texts for line in lines]
             usable, unusable = encode_pairs(self.encoded.pipelines, pairs, own_seed, to_ids(self.vocabs))
             origins = (line for row, line in enumerate(lines) if row not in unusable)

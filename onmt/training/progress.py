@@ -33,7 +33,8 @@ class Progress:
         cuts = config.batches.model_dump(include={"batch_size", "batch_type", "batch_size_multiple", "bucket_size"})
         weights = [encoded.corpus.weight for encoded in data.corpora]
         joining = [[each.corpus.name, each.corpus.join_pairs] for each in data.corpora if each.corpus.join_pairs]
-        self.data_order = fingerprint(data.fingerprint, weights, cuts, config.run.seed, *joining)
+        made_up = [[n, each.corpus.made_up_words] for n, each in enumerate(data.corpora) if each.corpus.made_up_words]
+        self.data_order = fingerprint(data.fingerprint, weights, cuts, config.run.seed, *joining, *made_up)
         self._stored_place: Mapping[str, Any] | None = None
 
     def batches_in_step(self, step: int) -> int:

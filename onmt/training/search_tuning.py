@@ -26,12 +26,12 @@ logger = logging.getLogger(__name__)
 
 _ALPHAS = (1.0, 0.6, 1.5, 2.0)
 _BLOCKED_SIZE = 4
-# If translations stay below this share of the references' length, they are made to reach these shares of the usual.
-_TOO_SHORT, _LEAST_SHARES = 0.9, (0.8, 0.95)
+_LEAST_SHARES = (0.85, 1.0)  # of the usual length, which translations that stay too short are made to reach
 _METRICS = ("chrF", "BLEU")
 # In their sum. Blocking and a least length must gain more, since each also rules out some right translations.
 _LEAST_GAIN, _PRICE_OF_A_RULE = 0.2, 0.5
-_LONGEST_RATIO = 1.1  # a poor model's chrF grows with length alone
+# A poor model's chrF grows with length alone, and its BLEU may gain from leaving most of a sentence out.
+_SHORTEST_RATIO, _LONGEST_RATIO = 0.92, 1.1
 _LINES_AT_ONCE, _MOST_LINES = 40, 1000
 
 
@@ -81,7 +81,7 @@ class _Tally:
         """The usual target tokens for each source token, if the first lines come out too short."""
         lines, references = zip(*self.pairs[:_LINES_AT_ONCE], strict=True)
         found = self.translator.search(self.translator.read_all(lines), SearchOptions.parse(candidates()[0]))
-        if sum(len(each[0].text) for each in found) >= _TOO_SHORT * sum(map(len, references)):
+        if sum(len(each[0].text) for each in found) >= _SHORTEST_RATIO * sum(map(len, references)):
             return None
         lines, references = zip(*self.pairs[: 4 * _LINES_AT_ONCE], strict=True)
         pairs = [source.sentences[0] for source in self.translator.read_all(lines, references, whole=True)]
@@ -112,7 +112,8 @@ class _Tally:
 
 def best_candidate(searches: Sequence[Mapping[str, Any]], results: np.ndarray) -> int:
     """By `_Tally.results`. Each must gain over the best before it."""
-    merits = results[:, :-1].sum(1) - 100 * np.maximum(results[:, -1] - _LONGEST_RATIO, 0)
+    ratios = results[:, -1]
+    merits = results[:, :-1].sum(1) - 100 * np.abs(ratios - ratios.clip(_SHORTEST_RATIO, _LONGEST_RATIO))
     merits -= [_PRICE_OF_A_RULE * len(each.keys() & {"block_ngram_repeat", "min_length_ratio"}) for each in searches]
     best = 0
     for index, merit in enumerate(merits):

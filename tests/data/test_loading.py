@@ -15,6 +15,7 @@ from onmt.bin import build_vocab
 from onmt.config.train_config import TrainConfig
 from onmt.data import encoded
 from onmt.data.batching import cut_batches
+from onmt.data.joining import varied_pairs
 from onmt.data.loader import Loader, Position
 from onmt.data.prepare import load_data, load_vocabs, report_unknown_rates
 from onmt.errors import UserError
@@ -103,6 +104,25 @@ def test_short_pairs_are_joined_afresh_in_each_epoch_and_none_is_lost(tmp_path):
         assert sizes.keys() == {1, 2, 3, 4} and 97 <= sizes[1] <= 100
     pairs = pairs_of(read_batches(prepare(tmp_path, data, **options, src_seq_length=6), 1))
     assert len(" ".join(target for _, target in pairs).split()) == 200
+
+
+@pytest.mark.parametrize("source", ["le petit chat dort .", "вот рыжий котёнок спит .", "यह जानवर अचानक सोया ।"])
+def test_made_up_words_go_into_both_sides_afresh_and_push_no_pair_over_the_limit(tmp_path, source):
+    data = corpus(
+        tmp_path, "a", [source] * 50 + ["猫が寝る"], ["the cat sleeps ."] * 50 + ["it sleeps"], made_up_words=0.5
+    )
+    _, prepared, _ = prepare(tmp_path, data, transforms=["filtertoolong"], src_seq_length=60)
+    first, second = (varied_pairs(prepared.corpora[0], list(range(51)), seed) for seed in (1, 2))
+    assert first != second and first[50].texts == ("猫が寝る", "it sleeps")
+    made_up = set()
+    for line in first[:50]:
+        sources, targets = (collections.Counter(side.split()) for side in line.texts)
+        added = sources - collections.Counter(source.split())
+        assert added == targets - collections.Counter(["the", "cat", "sleeps", "."])
+        assert len(source.split()) + sum(len(word.encode()) + 1 for word in added.elements()) <= 60
+        assert [line.texts[1].split()[place] for place in (0, -1)] == ["the", "."]
+        made_up |= added.keys()
+    assert len(made_up - set(source.split())) > 5
 
 
 def test_joined_chinese_gains_no_spaces(tmp_path):

@@ -129,6 +129,15 @@ def test_pairs_are_joined_if_validation_has_longer_ones(tmp_path, times, joined)
     assert (data["train"].get("join_pairs"), data["valid"].get("join_pairs")) == (joined, None)
 
 
+@pytest.mark.parametrize(
+    ("name", "given", "made_up"), [("Zorg", {}, 0.15), ("Зорг", {}, None), ("Zorg", {"share_vocab": False}, None)]
+)
+def test_words_are_made_up_if_validation_copies_new_ones(tmp_path, name, given, made_up):
+    valid = {"valid_src": write(tmp_path / "a", ["Zorg dort."]), "valid_tgt": write(tmp_path / "b", [f"{name} naps."])}
+    data = choose.with_corpora(files(tmp_path) | valid | given)[0]["data"]
+    assert (data["train"].get("made_up_words"), data["valid"].get("made_up_words")) == (made_up, None)
+
+
 def test_a_corpus_of_blank_lines_is_refused(tmp_path):
     with pytest.raises(onmt.UserError, match="has no usable pair"):
         choose.with_corpora(files(tmp_path, ["", " "], ["a", ""]))
@@ -182,8 +191,8 @@ def test_tuning_ranks_one_search_as_a_search_with_each_penalty_would(trained):
 
 def test_tuning_takes_neither_a_slight_gain_nor_one_from_length_alone():
     searches = search_tuning.candidates()
-    results = np.tile([30.0, 10.0, 0.9], (len(searches), 1))
-    results[1], results[3] = [30.1, 10, 0.9], [33, 10, 1.4]
+    results = np.tile([30.0, 10.0, 0.95], (len(searches), 1))
+    results[1], results[3], results[5] = [30.1, 10, 0.95], [33, 10, 1.4], [30, 13, 0.75]
     assert search_tuning.best_candidate(searches, results) == 0
     results[2] = [31, 10, 1]
     assert search_tuning.best_candidate(searches, results) == 2

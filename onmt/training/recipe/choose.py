@@ -25,9 +25,11 @@ type Values = dict[str, Any]
 
 _OF_CORPORA = {*DataOptions.model_fields, *TransformOptions.model_fields, "plugins"}
 _CORPUS_FLAGS = ("train_src", "train_tgt", "valid_src", "valid_tgt")
+# With one of these, the two sides may not have the same pieces for a new word.
+_OF_SPELLING = {"transforms", "share_vocab", "src_vocab", "src_subword_model", "tgt_subword_model"}
 TRAINING_SHARE = 0.85  # of the time; reading, validation and tuning take the rest
 _BATCH_FILL = 0.75  # target tokens, as a share of a batch's size
-_FEWEST_BATCH_TOKENS, _FEWEST_BATCHES_IN_EPOCH = 256, 16
+_FEWEST_BATCH_TOKENS, _FEWEST_BATCHES_IN_EPOCH = 256, 64
 _SECONDS_BETWEEN_SAVES, _FEWEST_SAVES = 600, 10
 _VALIDATIONS, _TOKENS_BETWEEN_VALIDATIONS = 20, 1e6
 # Those choices that a run from a checkpoint does not inherit anyway.
@@ -47,7 +49,7 @@ class Choices:
 
 
 def with_corpora(given: Mapping[str, Any]) -> tuple[Values, Survey]:
-    """`given`, with every corpus under `data`, one of them for validation, and pairs joined if they are short."""
+    """`given`, with every corpus under `data`, one of them for validation, and the others varied to be like it."""
     data = TrainConfig.parse({key: given[key] for key in given.keys() & _OF_CORPORA}).data
     first, *_ = directions(data.corpora, TransformOptions.pick(given))  # refuses a pipe before anything reads it
     corpora = data.corpora
@@ -55,17 +57,27 @@ def with_corpora(given: Mapping[str, Any]) -> tuple[Values, Survey]:
         corpora = with_pairs_set_aside(corpora, RunOptions.pick(given).save_model)
     survey = Survey.of(each for name, each in corpora.items() if not is_validation(name))
     first.refuse_if_empty(survey.pairs, Dropped())
-    longer_by = Survey.of(data.validation_corpora.values()).source_length / max(survey.source_length, 1)
-    is_open = not any("join_pairs" in each.model_fields_set for each in data.data.values())
-    joining = {}
-    if is_open and longer_by > table.LONGER_BY:  # a joined pair has three parts on average
-        joining = {"join_pairs": round(min(1.5 * (1 - 1 / longer_by), table.MOST_JOINED), 2)}
+    varied = _variations(survey, Survey.of(data.validation_corpora.values()), given)
+    varied = {key: varied[key] for key in varied if not any(key in c.model_fields_set for c in data.data.values())}
     values = {key: value for key, value in given.items() if key not in _CORPUS_FLAGS}
     values["data"] = {
-        name: corpus.model_dump(exclude_defaults=True) | ({} if is_validation(name) else joining)
+        name: corpus.model_dump(exclude_defaults=True) | ({} if is_validation(name) else varied)
         for name, corpus in corpora.items()
     }
     return values, survey
+
+
+def _variations(training: Survey, validation: Survey, given: Mapping[str, Any]) -> Values:
+    """What makes the training pairs more like those of validation."""
+    values = {}
+    if (longer_by := validation.source_length / max(training.source_length, 1)) > table.LONGER_BY:
+        values["join_pairs"] = round(min(1.5 * (1 - 1 / longer_by), table.MOST_JOINED), 2)  # three parts on average
+    can_spell = not training.is_in_pieces and not given.keys() & _OF_SPELLING
+    if can_spell and training.megabytes <= table.CORPORA[0].megabytes:
+        copied = validation.copied_share(training)
+        if copied >= table.LEAST_COPIED:
+            values["made_up_words"] = round(min(table.MADE_UP_FOR_COPIED * copied, table.MOST_MADE_UP), 2)
+    return values
 
 
 def earlier_choices(start: Checkpoint, given: Mapping[str, Any], is_same_run: bool) -> Choices:

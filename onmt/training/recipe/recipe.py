@@ -61,7 +61,9 @@ class Recipe:
         if not (self._writes and (choices := self._choices).basis):
             return
         fitted = {key: value for key, value in choices.values.items() if key not in table.ALWAYS}
-        fitted |= {f"data.{name}.join_pairs": c.join_pairs for name, c in config.data.data.items() if c.join_pairs}
+        for name, corpus in config.data.data.items():
+            varied = corpus.model_dump(include={"join_pairs", "made_up_words"}, exclude_defaults=True)
+            fitted |= {f"data.{name}.{key}": value for key, value in varied.items()}
         logger.info("recipe: auto, from %s, has chosen:\n%s", choices.basis, _as_yaml(fitted))
         seconds = min(last_step * choices.seconds_per_step / TRAINING_SHARE, seconds_left)
         steps = max(round(TRAINING_SHARE * seconds / choices.seconds_per_step), 1)

@@ -28,7 +28,7 @@ def with_pairs_set_aside(corpora: Mapping[str, CorpusOptions], save_model: str) 
     for part, (number, (name, corpus)) in itertools.product(("train", VALID), enumerate(corpora.items())):
         paths = {f"path_{side}": str(folder / f"{part}{number}.{side}") for side in SIDES}
         if Path(paths["path_src"]).exists():
-            own = {"weight": None, "join_pairs": 0} if part == VALID else {}
+            own = {"weight": None, "join_pairs": 0, "made_up_words": 0} if part == VALID else {}
             label = name if part != VALID else VALID if len(corpora) == 1 else f"{VALID}_{name}"
             parts[label] = corpus.model_copy(update=paths | own)
     if not parts:

@@ -6,6 +6,8 @@ import random
 import re
 from collections.abc import Iterable
 
+import regex
+
 from onmt.config.data import CorpusOptions
 from onmt.data.subwords import has_spacers
 from onmt.files import read_aligned
@@ -13,6 +15,10 @@ from onmt.files import read_aligned
 _SAMPLED_PAIRS = 5000
 _MARK_AFTER_SPACE, _MARK_AFTER_WORD = re.compile(r" [.,。、](?: |$)"), re.compile(r"[^ ](?:[.,](?: |$)|[。、])")
 _ALPHABET = 150  # the characters that the table's numbers of pieces allow for
+
+
+def _words(text: str) -> list[str]:
+    return regex.findall(r"\w+", text.lower())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,6 +58,13 @@ class Survey:
     def target_tokens(self, pieces: int) -> float:
         """Roughly. Bytes to a piece differ far less between scripts than characters do."""
         return self.pairs + self.target_bytes / (2.8 if pieces < 3000 else 4)
+
+    def copied_share(self, training: Survey) -> float:
+        """Of the source's words, those that the sample of `training` lacks and that the target keeps as they are."""
+        known = {word for source, _ in training.sample for word in _words(source)}
+        pairs = [(_words(source), set(_words(target)) - known) for source, target in self.sample]
+        copied = sum(word in new for words, new in pairs for word in words)
+        return copied / max(sum(len(words) for words, _ in pairs), 1)
 
     @property
     def extra_characters(self) -> int:

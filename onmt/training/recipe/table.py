@@ -47,6 +47,9 @@ MODELS = [
 DROPOUTS = {0: 0, 7: 0.1, 10: 0.15, 25: 0.2, 50: 0.3}
 # If the validation sources are this much longer than those of training, pairs are joined to match, up to this share.
 LONGER_BY, MOST_JOINED = 1.25, 0.8
+# If this share of the validation's words are new and are copied, a corpus of the first row gets so many times as many
+# made-up words, up to this share.
+LEAST_COPIED, MADE_UP_FOR_COPIED, MOST_MADE_UP = 0.02, 2, 0.15
 
 ALWAYS: dict[str, Any] = {
     "learn_subwords_type": "bpe",
