@@ -108,12 +108,12 @@ def test_short_pairs_are_joined_afresh_in_each_epoch_and_none_is_lost(tmp_path):
 
 @pytest.mark.parametrize("source", ["le petit chat dort .", "вот рыжий котёнок спит .", "यह जानवर अचानक सोया ।"])
 def test_made_up_words_go_into_both_sides_afresh_and_push_no_pair_over_the_limit(tmp_path, source):
-    data = corpus(
-        tmp_path, "a", [source] * 50 + ["猫が寝る"], ["the cat sleeps ."] * 50 + ["it sleeps"], made_up_words=0.5
-    )
+    untouched = [("猫が寝る", "it sleeps"), ('<a id="1" lang="fr"> un chat </a>', '<a id="1" lang="fr"> a cat </a>')]
+    sides = zip(*[(source, "the cat sleeps .")] * 50, *untouched, strict=True)
+    data = corpus(tmp_path, "a", *sides, made_up_words=0.5)
     _, prepared, _ = prepare(tmp_path, data, transforms=["filtertoolong"], src_seq_length=60)
-    first, second = (varied_pairs(prepared.corpora[0], list(range(51)), seed) for seed in (1, 2))
-    assert first != second and first[50].texts == ("猫が寝る", "it sleeps")
+    first, second = (varied_pairs(prepared.corpora[0], list(range(52)), seed) for seed in (1, 2))
+    assert first != second and [line.texts for line in first[50:]] == untouched
     made_up = set()
     for line in first[:50]:
         sources, targets = (collections.Counter(side.split()) for side in line.texts)
