@@ -1,9 +1,7 @@
 """The device, the precision, the random streams and the threads of this process."""
 
 import contextlib
-import functools
 import logging
-import timeit
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -15,8 +13,6 @@ from onmt.devices import device_kind
 from onmt.errors import ConfigError
 
 logger = logging.getLogger(__name__)
-
-_LEAST_BF16_GAIN = 1.5  # in a product; the conversions around it take less than that back
 
 
 def choose_device(device: str | None, gpu: int | None) -> torch.device:
@@ -40,17 +36,11 @@ def compute_dtype(name: str, device: torch.device) -> torch.dtype:
     return {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}[name]
 
 
-@functools.cache
 def _bf16_is_faster(kind: str) -> bool:
-    """A CPU is timed: where bf16 is emulated it takes several times as long, and where it is not, half or less."""
-    if kind != "cpu":
-        return kind == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-
-    def seconds(dtype: torch.dtype) -> float:
-        rows, weights = torch.ones(1024, 256, dtype=dtype), torch.ones(256, 256, dtype=dtype)
-        return min(timeit.repeat(lambda: rows @ weights, number=1, repeat=8))
-
-    return _LEAST_BF16_GAIN * seconds(torch.bfloat16) < seconds(torch.float32)
+    """By the hardware's units, and not by a timing, which a busy machine could turn either way."""
+    if kind == "cpu":
+        return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+    return kind == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> contextlib.AbstractContextManager[object]:

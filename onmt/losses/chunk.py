@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from onmt.data.batch import Layout
+from onmt.models.onednn import without_compiling
 from onmt.runtime import full_precision
 
 
@@ -118,8 +119,13 @@ class Chunk:
             members = self.layout.sentence[:, None] == torch.arange(self.layout.sentences, device=probs.device)
             columns = [factor, *(w * members for _, w in sums)]
             rows = [torch.ones_like(probs[:1]), *(g for g, _ in sums)]
-            factor = torch.mm(torch.cat(columns, 1), torch.cat(rows), out=self._logits if may_overwrite else None)
-        gradient = torch.addcmul(spread / -probs.size(1), probs, factor, out=probs if may_overwrite else None)
+            with without_compiling():
+                factor = torch.mm(torch.cat(columns, 1), torch.cat(rows), out=self._logits if may_overwrite else None)
+        spread, out = spread / -probs.size(1), probs if may_overwrite else None
+        if probs.is_cpu:  # whose `addcmul` is not vectorised when it broadcasts
+            gradient = torch.mul(probs, factor, out=out).add_(spread)
+        else:
+            gradient = torch.addcmul(spread, probs, factor, out=out)
         gradient.scatter_add_(1, self.labels[:, None], on_reference)
         return gradient if of_leaves[0] is None else gradient.add_(of_leaves[0])
 

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from onmt.data.batch import Batch, Layout
 from onmt.losses.chunk import Chunk
 from onmt.models.interfaces import OutputLayer
-from onmt.models.products import with_usual_rows
+from onmt.models.onednn import linear, with_usual_rows
 from onmt.runtime import autocast, full_precision, random_stream
 
 # Beside the losses' names among the sums.
@@ -128,7 +128,7 @@ class _Products:
     def logits(self, layer: OutputLayer, tokens: slice) -> Tensor:
         rows, weight = self.operands[layer.inputs][tokens], self.operands[layer.weight]
         bias = None if layer.bias is None else self.operands[layer.bias]
-        return nn.functional.linear(with_usual_rows(rows), weight, bias)[: len(rows)]
+        return linear(rows, weight, bias)
 
     def add_gradients(self, layer: OutputLayer, tokens: slice, of_logits: Tensor) -> None:
         inputs, weight, gradients = self.operands[layer.inputs][tokens], self.operands[layer.weight], self.gradients

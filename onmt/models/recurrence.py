@@ -27,7 +27,13 @@ class CellWeights(NamedTuple):
 
 
 def _tanh(x: Tensor) -> Tensor:
-    return (x * 2).sigmoid_().mul_(2).sub_(1)  # twice as fast as PyTorch's own
+    return (x * 2).sigmoid_().mul_(2).sub_(1)  # several times as fast as PyTorch's own
+
+
+def tanh(x: Tensor) -> Tensor:
+    if not x.is_cpu:
+        return x.tanh()
+    return (full_precision(x) * 2).sigmoid() * 2 - 1
 
 
 class _LstmCell(torch.autograd.Function):

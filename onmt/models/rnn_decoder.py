@@ -10,8 +10,10 @@ from onmt.data.batch import Packed, take_rows
 from onmt.models.dropout import Dropout
 from onmt.models.embeddings import Embeddings
 from onmt.models.interfaces import Encoded
-from onmt.models.products import Linear, Product, once_for_each, stepwise
-from onmt.models.recurrence import CellWeights, TimeOrder, cell
+from onmt.models.onednn import linear
+from onmt.models.products import Linear, Product, once_for_each
+from onmt.models.recurrence import CellWeights, TimeOrder, cell, tanh
+from onmt.models.stepwise import stepwise, stepwise_by_sentence
 from onmt.runtime import product_dtype
 
 
@@ -33,10 +35,12 @@ class GlobalAttention(nn.Module):
     def memory(self, encoded: Encoded) -> list[Tensor]:
         """Keys, values [B, S, ·] and the padding's bias [B, 1, S]."""
         layout = encoded.layout
-        states = encoded.states.to(product_dtype(encoded.states))  # once, and not at each step
+        states = encoded.states
+        if not (states.is_cpu and torch.is_grad_enabled()):  # where bf16 would compile for each step's shape
+            states = states.to(product_dtype(states))  # once, and not at each step
         keys = values = layout.pad(states)
         if self.kind == "general":  # (W·q)·k = q·(Wᵀ·k): one product in place of one for each step
-            keys = layout.pad(states @ self.linear_in.weight)
+            keys = layout.pad(linear(states, self.linear_in.weight.t()).to(states.dtype))
         elif self.kind == "mlp":
             keys = layout.pad(self.linear_context(states))
         return [keys, values, layout.padding_bias[:, None].to(states.dtype)]
@@ -46,11 +50,14 @@ class GlobalAttention(nn.Module):
         queries = products.query(hidden).view(len(keys), -1, keys.size(2))  # [B, rows of a sentence, ·]
         if self.kind == "mlp":
             scores = self.v((queries[:, :, None] + keys[:, None]).tanh()).squeeze(3) + bias
+        elif products.with_keys:
+            scores = products.with_keys(queries) + bias
         else:
             scores = torch.baddbmm(bias, queries, keys.transpose(1, 2))
         weights = scores.softmax(2, dtype=scores.dtype)  # naming the type keeps autocast from changing it
-        output = products.output(torch.cat([(weights @ values).view_as(hidden), hidden], 1))
-        return output if self.kind == "mlp" else output.tanh(), weights.flatten(0, 1)
+        context = products.with_values(weights) if products.with_values else weights @ values
+        output = products.output(torch.cat([context.view_as(hidden), hidden], 1))
+        return output if self.kind == "mlp" else tanh(output), weights.flatten(0, 1)
 
 
 def _unchanged(x: Tensor) -> Tensor:
@@ -65,6 +72,8 @@ class _Products:
     from_state: list[Product]
     query: Product = _unchanged
     output: Product = _unchanged
+    with_keys: Product | None = None  # these two hold one batch's memory, in training on a CPU
+    with_values: Product | None = None
 
 
 class RnnDecoder(nn.Module):
@@ -111,12 +120,16 @@ class RnnDecoder(nn.Module):
     def from_words(self, embedded: Tensor) -> Tensor:
         """The words' part of the first layer's gates, which needs no earlier step."""
         first = self.weights(0)
-        return nn.functional.linear(embedded, first.weight_ih[:, : self.embeddings.width], first.bias_ih)
+        return linear(embedded, first.weight_ih[:, : self.embeddings.width], first.bias_ih)
 
     def forward(self, target: Packed, encoded: Encoded) -> Tensor:
         order, state = TimeOrder(target.layout), self.start(encoded)
         state.memory = [take_rows(part, order.longest_first) for part in state.memory]
         state.select(order.longest_first, None)
+        if self.attn is not None and encoded.states.is_cpu and torch.is_grad_enabled():
+            keys, values, _ = state.memory
+            state.products.with_keys = None if self.attn.kind == "mlp" else stepwise_by_sentence(keys.mT)
+            state.products.with_values = stepwise_by_sentence(values)
         outputs = []
         for from_words in self.from_words(order.by_step(self.embeddings(target))).split(order.sizes):
             if len(from_words) < len(state.output):

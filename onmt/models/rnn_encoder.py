@@ -10,8 +10,10 @@ from onmt.data.grid import Grid
 from onmt.models.dropout import Dropout
 from onmt.models.embeddings import Embeddings
 from onmt.models.interfaces import Encoded
-from onmt.models.products import Linear, stepwise
+from onmt.models.onednn import linear
+from onmt.models.products import Linear
 from onmt.models.recurrence import CellState, CellWeights, TimeOrder, cell
+from onmt.models.stepwise import stepwise
 from onmt.runtime import full_precision, product_dtype
 
 
@@ -94,7 +96,7 @@ class RnnEncoder(nn.Module):
             outputs, states = [], [zeros]
             for direction, order in enumerate(orders):
                 weights = CellWeights.of(self.rnn, f"_l{layer}{'_reverse' * direction}")
-                from_input = nn.functional.linear(order.by_step(x), weights.weight_ih, weights.bias_ih)
+                from_input = linear(order.by_step(x), weights.weight_ih, weights.bias_ih)
                 if layer == 1 and self.to_second_layer:
                     from_input = from_input + self.to_second_layer[direction](order.by_step(embedded))
                 first = states[-1] if self.options.chain_directions else zeros

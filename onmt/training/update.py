@@ -17,6 +17,7 @@ from onmt.files import derive_seed
 from onmt.losses.compute import LOGGED, LossCompute
 from onmt.losses.output_layer import TOTAL
 from onmt.memory import unless_out_of_memory
+from onmt.models.onednn import fastest_products
 from onmt.runtime import autocast
 from onmt.training.distributed import Ranks
 from onmt.training.graphs import Graphs
@@ -64,6 +65,10 @@ class Updater:
         self.health = Health(compute.model.device, is_scaled=dtype == torch.float16)
 
     def update(self, plan: Plan) -> Outcome:
+        with fastest_products(self.compute.model.device):
+            return self._update(plan)
+
+    def _update(self, plan: Plan) -> Outcome:
         scaler, weights = self.health.scaler, list(self.optimizer.parameters.values())
         sums = self._backward_within_memory(plan)
         if gradients := [weight.grad for weight in weights if weight.grad is not None]:  # none before any loss starts

@@ -9,7 +9,9 @@ from onmt.data.grid import Padded, Shape
 from onmt.data.vocab import SPECIALS, Vocab, Vocabs
 from onmt.model_builder import build_layers
 from onmt.models.dropout import Dropout
-from onmt.models.products import Linear, prepared, stepwise, with_usual_rows
+from onmt.models.onednn import with_usual_rows
+from onmt.models.products import Linear, prepared
+from onmt.models.stepwise import stepwise
 from onmt.runtime import random_stream
 from tests.support import EXAMPLES, LSTM, MODELS, TRANSFORMER, gradients, tiny_model
 

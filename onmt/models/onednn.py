@@ -1,0 +1,80 @@
+"""Training's products on a CPU, through oneDNN, which compiles a kernel for each shape: 1 ms and 0.7 MB."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from onmt.runtime import product_dtype
+
+_MOST_KERNELS, _LEAST_ROW_MULTIPLE = 320, 8
+# This allows bf16 inside fp32 products, which is what sends them to oneDNN. Only AMX units take up the offer.
+_THROUGH_ONEDNN = "bf16"
+
+
+@contextlib.contextmanager
+def _fp32_precision(precision: str) -> Iterator[None]:
+    products = torch.backends.mkldnn.matmul
+    before, products.fp32_precision = products.fp32_precision, precision
+    try:
+        yield
+    finally:
+        products.fp32_precision = before
+
+
+@functools.cache
+def _beats_mkl() -> bool:
+    """MKL leaves AVX-512 unused on AMD's cores, where oneDNN is then more than twice as fast."""
+    cpu = torch.cpu.get_capabilities()
+    if "AMD" not in cpu.get("cpu_name", "") or not cpu.get("avx512_f") or cpu.get("amx_bf16"):
+        return False
+    fine = torch.full((256, 256), 1 + 2**-20)
+    with _fp32_precision(_THROUGH_ONEDNN), torch.autocast("cpu", enabled=False):
+        return torch.equal(fine @ torch.eye(256), fine)  # a release that did round must not pass for fp32
+
+
+def fastest_products(device: torch.device) -> contextlib.AbstractContextManager[None]:
+    """Inside, fp32 products go through oneDNN where that is faster. They keep all their precision."""
+    if device.type != "cpu":
+        return contextlib.nullcontext()
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):  # read at the first product
+        os.environ.setdefault(cache, str(_MOST_KERNELS))
+    return _fp32_precision(_THROUGH_ONEDNN) if _beats_mkl() else contextlib.nullcontext()
+
+
+def without_compiling() -> contextlib.AbstractContextManager[None]:
+    """For small fp32 products whose shapes seldom recur."""
+    return _fp32_precision("ieee")
+
+
+def compiles(x: Tensor) -> bool:
+    """Whether products of `x` go through oneDNN at this point."""
+    if not x.is_cpu:
+        return False
+    dtype = product_dtype(x)
+    is_sent = dtype == torch.float32 and torch.backends.mkldnn.matmul.fp32_precision == _THROUGH_ONEDNN
+    return is_sent or dtype == torch.bfloat16
+
+
+def usual_rows(rows: int) -> int:
+    """Eight numbers between one power of two and the next, which waste 4% of the rows on average."""
+    return rows + -rows % max(2 ** max(rows.bit_length() - 4, 0), _LEAST_ROW_MULTIPLE)
+
+
+def with_usual_rows(x: Tensor) -> Tensor:
+    """With rows of zeros at its end, if that saves compiling."""
+    missing = usual_rows(len(x)) - len(x)
+    return torch.cat([x, x.new_zeros(missing, x.size(1))]) if missing and compiles(x) else x
+
+
+def first_rows(x: Tensor, rows: int) -> Tensor:
+    return x if len(x) == rows else x[:rows]  # even a whole slice costs its gradient a copy
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if x.dim() != 2 or not compiles(x):
+        return torch.nn.functional.linear(x, weight, bias)
+    return first_rows(torch.nn.functional.linear(with_usual_rows(x.to(product_dtype(x))), weight, bias), len(x))
