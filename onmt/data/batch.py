@@ -107,10 +107,14 @@ class Layout:
         is_token = np.arange(self.longest) < self.host_lengths[:, None]
         return to_device(np.where(is_token, 0, -np.inf).astype(np.float32), self.device)
 
+    def host_places(self, heads: int) -> np.ndarray:
+        """[N·heads]: where each head of each token lies in [B, heads, T]."""
+        rows = (self.host_sentence[:, None] * heads + np.arange(heads)) * self.longest
+        return (rows + self.host_position[:, None]).ravel()
+
     def _places_by_head(self, heads: int) -> Tensor:
         if heads not in self._places:
-            rows = (self.host_sentence[:, None] * heads + np.arange(heads)) * self.longest
-            self._places[heads] = to_device((rows + self.host_position[:, None]).ravel(), self.device)
+            self._places[heads] = to_device(self.host_places(heads), self.device)
         return self._places[heads]
 
     def pad_heads(self, packed: Tensor, heads: int) -> Tensor:

@@ -1,6 +1,6 @@
 """A Transformer's multi-head attention, with relative or rotary positions."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +8,9 @@ from torch import Tensor, nn
 from onmt.config.model import ModelOptions
 from onmt.models.dropout import Dropout
 from onmt.models.products import Linear
-from onmt.runtime import autocast
+from onmt.runtime import full_precision
+
+_VECTOR = 16  # floats in a CPU's widest register
 
 
 class Arrangement(Protocol):
@@ -28,6 +30,30 @@ class Memory(NamedTuple):
     def select(self, indices: Tensor) -> Memory:
         bias = None if self.bias is None else self.bias.index_select(0, indices)
         return Memory(self.keys.index_select(0, indices), self.values.index_select(0, indices), bias)
+
+
+class _Scores(torch.autograd.Function):
+    """`queries·keysᵀ`. Autograd's own gradient for the keys is transposed, and would take a slow copy."""
+
+    @staticmethod
+    def forward(ctx: Any, queries: Tensor, keys: Tensor) -> Tensor:
+        ctx.save_for_backward(queries, keys)
+        return queries @ keys.mT
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        queries, keys = (each.to(gradient.dtype) for each in ctx.saved_tensors)
+        return gradient @ keys, gradient.mT @ queries
+
+
+def _softmax(scores: Tensor) -> Tensor:
+    """A CPU's is ten times slower on rows that are shorter than a register, and five times in bf16."""
+    if not scores.is_cpu:
+        return scores.softmax(3)
+    if (width := scores.size(3)) >= _VECTOR:
+        return full_precision(scores).softmax(3).to(scores.dtype)
+    widened = nn.functional.pad(scores, (0, _VECTOR - width), value=-torch.inf)
+    return _softmax(widened)[..., :width].contiguous()
 
 
 class MultiHeadAttention(nn.Module):
@@ -64,12 +90,7 @@ class MultiHeadAttention(nn.Module):
         queries = self._rotate(rows.pad_heads(self.linear_query(x), self.heads), start)
         rate, weights = self.dropout.active_rate, None
         # The fused kernels know no relative positions, and the CPU's has no dropout.
-        is_cpu_training = x.is_cpu and torch.is_grad_enabled()
-        if is_cpu_training and torch.is_autocast_enabled("cpu"):  # bf16 would compile a kernel for each batch's shape
-            with autocast(x.device, torch.float32):
-                exact = memory._replace(keys=memory.keys.float(), values=memory.values.float())
-                context, weights = self._attend(queries.float(), exact, causal, start)
-        elif with_weights or self.max_distance or is_cpu_training:
+        if with_weights or self.max_distance or (x.is_cpu and torch.is_grad_enabled()):
             context, weights = self._attend(queries, memory, causal, start)
         else:
             context = nn.functional.scaled_dot_product_attention(queries, *memory, rate, causal)
@@ -78,7 +99,7 @@ class MultiHeadAttention(nn.Module):
 
     def _attend(self, queries: Tensor, memory: Memory, causal: bool, start: int) -> tuple[Tensor, Tensor]:
         queries = queries * queries.size(3) ** -0.5  # before the product, which could overflow in fp16
-        scores = queries @ memory.keys.transpose(2, 3)  # [B, heads, T, S]
+        scores = _Scores.apply(queries, memory.keys)  # [B, heads, T, S]
         length, width = scores.shape[2:]
         if self.max_distance:
             table = self.relative_positions_embeddings.weight
@@ -87,7 +108,7 @@ class MultiHeadAttention(nn.Module):
             table_rows = (distances.clamp(-self.max_distance, self.max_distance) + self.max_distance).expand_as(scores)
             scores = scores + (queries @ table.t()).gather(3, table_rows)
         bias = scores.new_full((length, width), -torch.inf).triu(1) if causal else memory.bias
-        weights = (scores if bias is None else scores + bias).softmax(3)
+        weights = _softmax(scores if bias is None else scores + bias)
         kept = self.dropout(weights)
         context = kept @ memory.values
         if self.max_distance:

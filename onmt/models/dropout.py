@@ -9,13 +9,16 @@ from torch import Tensor, nn
 _LEVELS = 2**16
 
 
-def _keep_mask(like: Tensor, rate: float) -> tuple[Tensor, float]:
-    """Zeros and ones from 16 random bits each, and the factor that keeps the mean."""
+def _scaled_mask(like: Tensor, rate: float) -> tuple[Tensor, float]:
+    """From 16 random bits each: zero, or the factor that keeps the mean. Also that factor."""
     dropped_levels = min(round(rate * _LEVELS), _LEVELS - 1)
+    factor = like.new_tensor(_LEVELS / (_LEVELS - dropped_levels))
     generator = np.random.SFC64(int(torch.randint(2**62, ())))  # so that torch's seed decides the mask
     bits = generator.random_raw(-(-like.numel() // 4)).view(np.int16)[: like.numel()]
-    mask = torch.from_numpy(bits).view(like.shape).float().ge_(dropped_levels - _LEVELS // 2)
-    return mask.to(like.dtype), _LEVELS / (_LEVELS - dropped_levels)
+    is_kept = torch.from_numpy(bits).view(like.shape).ge_(dropped_levels - _LEVELS // 2)
+    if like.dtype.itemsize == 2:  # the factor's own bits, which saves a conversion
+        return is_kept.mul_(int(factor.view(torch.int16))).view(like.dtype), float(factor)
+    return is_kept.to(like.dtype).mul_(factor), float(factor)
 
 
 class _ReluDropout(torch.autograd.Function):
@@ -23,19 +26,15 @@ class _ReluDropout(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:
-        ctx.factor = 1
-        if rate:
-            mask, ctx.factor = _keep_mask(x, rate)
-            torch.addcmul(x.new_zeros(()), x, mask, value=ctx.factor, out=x)
-        x.relu_()
+        mask, ctx.factor = _scaled_mask(x, rate)
+        x.mul_(mask).relu_()
         ctx.mark_dirty(x)
         ctx.save_for_backward(x)
         return x
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        is_kept = ctx.saved_tensors[0].sign()  # ReLU's own gradient branches on each element, at five times the cost
-        return torch.addcmul(is_kept.new_zeros(()), gradient, is_kept, value=ctx.factor, out=is_kept), None
+        return torch.ops.aten.threshold_backward(gradient, ctx.saved_tensors[0], 0).mul_(ctx.factor), None
 
 
 class Dropout(nn.Module):
@@ -54,9 +53,9 @@ class Dropout(nn.Module):
             return x
         if not x.is_cpu:
             return nn.functional.dropout(x, self.rate)
-        mask, factor = _keep_mask(x, self.rate)
-        return x * mask.mul_(factor)
+        return x * _scaled_mask(x, self.rate)[0]
 
     def after_relu(self, x: Tensor) -> Tensor:
         """dropout(relu(x)), which overwrites `x`."""
-        return _ReluDropout.apply(x, self.active_rate) if x.is_cpu and x.requires_grad else self(x.relu_())
+        is_fused = x.is_cpu and x.requires_grad and self.active_rate
+        return _ReluDropout.apply(x, self.rate) if is_fused else self(x.relu_())

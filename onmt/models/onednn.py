@@ -13,6 +13,7 @@ from onmt.runtime import product_dtype
 _MOST_KERNELS, _LEAST_ROW_MULTIPLE = 320, 8
 # This allows bf16 inside fp32 products, which is what sends them to oneDNN. Only AMX units take up the offer.
 _THROUGH_ONEDNN = "bf16"
+_ALWAYS_COMPILED = {torch.bfloat16}
 
 
 @contextlib.contextmanager
@@ -56,7 +57,7 @@ def compiles(x: Tensor) -> bool:
         return False
     dtype = product_dtype(x)
     is_sent = dtype == torch.float32 and torch.backends.mkldnn.matmul.fp32_precision == _THROUGH_ONEDNN
-    return is_sent or dtype == torch.bfloat16
+    return is_sent or dtype in _ALWAYS_COMPILED
 
 
 def usual_rows(rows: int) -> int:

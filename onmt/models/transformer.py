@@ -12,7 +12,9 @@ from onmt.models.decoder_cache import DecoderCache
 from onmt.models.dropout import Dropout
 from onmt.models.embeddings import Embeddings
 from onmt.models.interfaces import Encoded
+from onmt.models.onednn import first_rows
 from onmt.models.products import Linear
+from onmt.models.spare_rows import with_spare_rows
 from onmt.runtime import product_dtype
 
 
@@ -36,9 +38,9 @@ class _Source(NamedTuple):
     bias: Tensor | None
 
     @classmethod
-    def of(cls, encoded: Encoded) -> Self:
+    def of(cls, encoded: Encoded, heads: int) -> Self:
         states = encoded.states.to(product_dtype(encoded.states))  # once, for all the layers
-        return cls(states, encoded.layout, _padding_bias(encoded.layout))
+        return cls(*with_spare_rows(states, encoded.layout, heads), _padding_bias(encoded.layout))
 
 
 class _Residual(nn.Module):
@@ -99,15 +101,15 @@ class TransformerEncoder(nn.Module):
 
     def __init__(self, options: ModelOptions, embeddings: Embeddings) -> None:
         super().__init__()
-        self.embeddings = embeddings
+        self.embeddings, self.heads = embeddings, options.heads
         self.transformer = nn.ModuleList(EncoderLayer(options) for _ in range(options.enc_layers))
         self.layer_norm = _final_norm(options)
 
     def forward(self, source: Packed) -> Encoded:
-        x = self.embeddings(source)
+        x, rows = with_spare_rows(self.embeddings(source), source.layout, self.heads)
         for layer in self.transformer:
-            x = layer(x, source.layout, _padding_bias(source.layout))
-        return Encoded(self.layer_norm(x), source.layout)
+            x = layer(x, rows, _padding_bias(source.layout))
+        return Encoded(first_rows(self.layer_norm(x), source.layout.tokens), source.layout)
 
 
 class DecoderLayer(_Residual):
@@ -151,7 +153,7 @@ class TransformerDecoder(nn.Module):
 
     def __init__(self, options: ModelOptions, embeddings: Embeddings) -> None:
         super().__init__()
-        self.embeddings = embeddings
+        self.embeddings, self.heads = embeddings, options.heads
         self.layer_norm = _final_norm(options)
         self.transformer_layers = nn.ModuleList(DecoderLayer(options) for _ in range(options.dec_layers))
 
@@ -160,10 +162,11 @@ class TransformerDecoder(nn.Module):
         return cast(list[DecoderLayer], list(self.transformer_layers))
 
     def forward(self, target: Packed, encoded: Encoded) -> Tensor:
-        x, source = self.embeddings(target), _Source.of(encoded)
+        x, rows = with_spare_rows(self.embeddings(target), target.layout, self.heads)
+        source = _Source.of(encoded, self.heads)
         for layer in self.layers:
-            x = layer(x, target.layout, source)
-        return self.layer_norm(x)
+            x = layer(x, rows, source)
+        return first_rows(self.layer_norm(x), target.layout.tokens)
 
     def start(self, encoded: Encoded) -> TransformerState:
         return TransformerState(self, encoded)
@@ -174,7 +177,7 @@ class TransformerState:
 
     def __init__(self, decoder: TransformerDecoder, encoded: Encoded) -> None:
         self.decoder, self.position = decoder, 0
-        source = _Source.of(encoded)
+        source = _Source.of(encoded, decoder.heads)
         self.sources = [layer.context_attn.memory(*source) for layer in decoder.layers]
         self.layers, keys = decoder.layers, self.sources[0].keys
         self.cache = DecoderCache(len(self.layers), keys)
