@@ -52,7 +52,10 @@ def learn_shortlist(corpora: Sequence[EncodedCorpus], vocabs: Vocabs) -> dict[st
     for source, target in _links(sources, targets, np.flatnonzero(~is_common)):
         shortlist[vocabs.src.tokens[source]].append(tokens[target])
     kept = {UNK, EOS, *BYTES, *itertools.compress(tokens, is_common), *filter(SLOT.search, tokens)}
-    return shortlist | {ALWAYS: [token for token in tokens if token in kept]}
+    shortlist[ALWAYS] = list(kept & vocabs.tgt.ids.keys())
+    unwanted = {tokens[index] for index in vocabs.tgt.never_written}
+    listed = {source: [each for each in targets if each not in unwanted] for source, targets in shortlist.items()}
+    return {source: targets for source, targets in listed.items() if targets}
 
 
 def _sample(corpus: EncodedCorpus, vocabs: Vocabs, share: float) -> list[sparse.csr_array]:

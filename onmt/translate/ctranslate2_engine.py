@@ -14,7 +14,7 @@ import numpy as np
 
 from onmt.config.data import Side
 from onmt.config.translation import EngineOptions, SearchOptions
-from onmt.data.vocab import EOS, UNK, Vocabs
+from onmt.data.vocab import EOS, SPECIALS, UNK, Vocabs
 from onmt.devices import device_kind
 from onmt.errors import ConfigError, UserError, import_extra
 from onmt.translate.engine import Hypothesis, Query
@@ -79,7 +79,7 @@ class CTranslate2Engine:
             remedy = _CUBLAS_REMEDY if _CUBLAS in str(error) else ""
             raise UserError(f"CTranslate2 cannot load the model: {str(error).rstrip('.')}.{remedy}") from error
         self.vocabs, self.workers = vocabs, self.translator.num_translators
-        self.rows_at_once = _ROWS_AT_ONCE[device]
+        self.device, self.rows_at_once = device, _ROWS_AT_ONCE[device]
         self.batch_tokens = _BATCH_TOKENS_PER_WORKER * self.workers
 
     def search(self, queries: Sequence[Query], options: SearchOptions, with_attention: bool) -> list[list[Hypothesis]]:
@@ -106,6 +106,15 @@ class CTranslate2Engine:
     def score(self, examples: Sequence[Pair]) -> list[float]:
         return [sum(scores) for scores in self._token_scores(examples)]
 
+    @property
+    def _can_narrow(self) -> bool:
+        """CTranslate2 looks a given token up at its place in an earlier batch's shortlist.
+
+        Only the first tokens never move, so it gets no others. On a GPU, a whole search would inherit the places too.
+        """
+        first = set(self.vocabs.tgt.tokens[: len(SPECIALS)])
+        return self.device == "cpu" and first == {*SPECIALS, self.vocabs.decoder_start_token}
+
     def _group_size(self, sentences: int, beam_size: int) -> int:
         return max(1, min(self.rows_at_once // beam_size, math.ceil(sentences / self.workers)))
 
@@ -119,6 +128,8 @@ class CTranslate2Engine:
         pending: dict[int, Any] = {}
         for least, group in _by_least_length(queries, groups, options):
             prefixes = [self._tokens("tgt", queries[index].prefix) for index in group]
+            narrows = options.narrows and self._can_narrow and not any(prefixes)
+            banned = [index for index in self.vocabs.tgt.never_written if not narrows or index < len(SPECIALS)]
             started = self.translator.translate_batch(
                 [self._tokens("src", queries[index].source) for index in group],
                 prefixes if any(prefixes) else None,
@@ -129,8 +140,8 @@ class CTranslate2Engine:
                 length_penalty=_exponent(options),
                 no_repeat_ngram_size=options.block_ngram_repeat,
                 disable_unk=options.ban_unk_token,
-                suppress_sequences=[[token] for token in self._tokens("tgt", self.vocabs.tgt.never_written)],
-                use_vmap=options.narrows,
+                suppress_sequences=[[token] for token in self._tokens("tgt", banned)],
+                use_vmap=narrows,
                 max_input_length=0,
                 min_decoding_length=min(least, max(queries[index].limit for index in group)),
                 max_decoding_length=max(queries[index].limit for index in group),
