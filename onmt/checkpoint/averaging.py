@@ -11,6 +11,7 @@ from onmt.checkpoint.checkpoint import Checkpoint
 from onmt.checkpoint.storage import load_checkpoint, save_checkpoint
 from onmt.config.export import AverageOptions
 from onmt.config.model import SHORTHANDS
+from onmt.data.shortlist import SHORTLIST_ASSET, joined_shortlists
 from onmt.errors import UserError
 from onmt.files import StrPath
 from onmt.outputs import Kind, Output, check_outputs
@@ -56,7 +57,7 @@ def _difference(first: Checkpoint, other: Checkpoint) -> str | None:
     ours, theirs = (each.model_options.model_dump(exclude=set(SHORTHANDS)) for each in (first, other))
     if changes := [f"{key}: {ours[key]} and {theirs[key]}" for key in ours if ours[key] != theirs[key]]:
         return f"architectures ({'; '.join(changes)})"
-    if any(first.assets.get(name, content) != content for name, content in other.assets.items()):
+    if any(first.assets.get(name, each) != each for name, each in other.assets.items() if name != SHORTLIST_ASSET):
         return "subword models"
     return None
 
@@ -76,6 +77,8 @@ def average_checkpoints(paths: Sequence[StrPath], fp32: bool = False) -> Checkpo
         if difference:
             raise UserError(f"{first.path} and {path} have different {difference}, so they have no average.")
         weights.add(other.weights)
+        kept = {name: content for name, content in first.assets.items() if name != SHORTLIST_ASSET}
+        first = dataclasses.replace(first, assets=kept | joined_shortlists(first.assets, other.assets))
         for loss, head in list(heads.items()):
             if head.misfit(theirs := other.head(loss)):
                 logger.warning("%s has no head like the first one's for %s, so the average has none.", path, loss)

@@ -10,6 +10,7 @@ from onmt.checkpoint.folding import fold_projections
 from onmt.checkpoint.storage import load_checkpoint, save_checkpoint
 from onmt.config.data import SIDES
 from onmt.config.export import ReleaseOptions
+from onmt.data.lexicon import shortlist_from_files
 from onmt.data.subwords import subword_kind
 from onmt.files import atomic_write
 from onmt.model_builder import TABLE_NAMES
@@ -20,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 def release_model(options: ReleaseOptions) -> None:
     if options.format == "pytorch":
-        check_outputs([Output("output", options.output, Kind.MODEL)], [options.model])
+        check_outputs([Output("output", options.output, Kind.MODEL)], [options.model, *options.shortlist])
     checkpoint = load_checkpoint(options.model)
     checkpoint = dataclasses.replace(checkpoint, assets=checkpoint.all_assets())
     for side in SIDES:
@@ -28,6 +29,9 @@ def release_model(options: ReleaseOptions) -> None:
         if subword_kind(checkpoint.transforms, side) and key not in checkpoint.assets:
             named = checkpoint.transforms.of(side, "subword_model")
             logger.warning("%s: %s is left out. Put it beside %s to include it.", key, named, options.model)
+    if options.shortlist:
+        learnt = shortlist_from_files(options.shortlist, checkpoint.transforms, checkpoint.assets, checkpoint.vocabs)
+        checkpoint = dataclasses.replace(checkpoint, assets={**checkpoint.assets, **learnt})
     if options.format == "ctranslate2":
         with new_folder(options.output) as folder:
             write_folder(checkpoint, folder, options.quantization)

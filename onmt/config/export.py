@@ -25,6 +25,16 @@ class ReleaseOptions(Options):
     output: str = option(..., "Gets the model: a file, or for CTranslate2 a new folder.", min_length=1)
     format: Literal["pytorch", "ctranslate2"] = option("pytorch", "`ctranslate2` takes Transformers only.")
     quantization: Quantization | None = option(None, "Precision of CTranslate2's weights.")
+    shortlist: list[str] = option(
+        [], "The training corpus's source and target file, to learn the shortlist of `-fast` anew."
+    )
+
+    @pydantic.field_validator("shortlist")
+    @classmethod
+    def _files_come_in_pairs(cls, paths: list[str]) -> list[str]:
+        if len(paths) % 2:
+            raise ValueError("give a source file and a target file, for each corpus.")
+        return paths
 
     @pydantic.model_validator(mode="after")
     def _quantization_needs_its_format(self) -> Self:

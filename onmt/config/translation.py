@@ -51,7 +51,9 @@ class EngineOptions(Options):
     quantization: Quantization | None = option(None, "Precision of CTranslate2's weights.")
     device: Device | None = option(None, "Default: `cuda` if `gpu` is set, otherwise `cpu`.")
     gpu: int = option(-1, "The GPU's index; -1 for the CPU.", ge=-1)
-    precision: Literal["fp32", "fp16", "bf16"] = option("fp32", "Precision of PyTorch's products.")
+    precision: Literal["fp32", "fp16", "bf16", "auto"] = option(
+        "fp32", "Precision of PyTorch's products. `auto` is bf16 where that is faster."
+    )
     avg_raw_probs: bool = option(False, "An ensemble averages probabilities, not their logarithms.")
 
     @pydantic.model_validator(mode="after")
@@ -71,7 +73,7 @@ class SearchOptions(MbrOptions):
     beam_size: int = option(5, "Hypotheses kept at each step, or samples drawn.", ge=1, le=MAX_BEAM_SIZE)
     n_best: int = option(1, "Translations of each sentence.", ge=1)
     fast: bool = option(
-        False, "Score only the model's shortlist, drop weak hypotheses early, and load in the fastest precision."
+        False, "Give up a little quality for speed: the fastest engine and precision, a shortlist, and pruning."
     )
     finish_beam: bool = option(
         False, "After the best hypothesis has ended, search on until `beam_size` have. CTranslate2 always does."

@@ -2,17 +2,21 @@
 
 import collections
 import itertools
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
-from onmt.config.data import SIDES
+from onmt.config.data import SIDES, CorpusOptions
+from onmt.config.transforms import TransformOptions
 from onmt.data.cache import cached
+from onmt.data.corpus import Corpus
 from onmt.data.encoded import EncodedCorpus
+from onmt.data.prepare import TrainingData, report_unknown_rates
 from onmt.data.protect import SLOT
-from onmt.data.shortlist import ALWAYS, SHORTLIST_ASSET, format_shortlist, read_shortlist
+from onmt.data.shortlist import ALWAYS, SHORTLIST_ASSET, format_shortlist, joined_shortlists
 from onmt.data.transform import Assets
 from onmt.data.vocab import BYTES, EOS, UNK, Vocabs
 from onmt.files import fingerprint
@@ -36,10 +40,20 @@ def shortlist_asset(
         (folder / SHORTLIST_ASSET).write_bytes(format_shortlist(learn_shortlist(corpora, vocabs)))
 
     identity = fingerprint(_VERSION, [each.fingerprint for each in corpora], vocabs.src.tokens, vocabs.tgt.tokens)
-    content = (cached(cache_dir, f"shortlist-{identity}", build) / SHORTLIST_ASSET).read_bytes()
-    if inherited and inherited[SHORTLIST_ASSET] != content:
-        content = format_shortlist(read_shortlist(content), read_shortlist(inherited[SHORTLIST_ASSET]))
-    return {SHORTLIST_ASSET: content}
+    learnt = {SHORTLIST_ASSET: (cached(cache_dir, f"shortlist-{identity}", build) / SHORTLIST_ASSET).read_bytes()}
+    return joined_shortlists(learnt, inherited or learnt)
+
+
+def shortlist_from_files(paths: Sequence[str], transforms: TransformOptions, assets: Assets, vocabs: Vocabs) -> Assets:
+    """`paths` are a source and a target file, for each corpus."""
+    named = [
+        CorpusOptions.parse({"path_src": source, "path_tgt": target}) for source, target in itertools.batched(paths, 2)
+    ]
+    with tempfile.TemporaryDirectory(prefix="onmt-shortlist-") as folder:
+        corpora = [Corpus.of("shortlist", each, transforms) for each in named]
+        encoded = [EncodedCorpus(each, assets, Path(folder), 1, None) for each in corpora]
+        report_unknown_rates(TrainingData(encoded, [], assets), vocabs)
+        return shortlist_asset(encoded, vocabs, None, Path(folder))
 
 
 def learn_shortlist(corpora: Sequence[EncodedCorpus], vocabs: Vocabs) -> dict[str, list[str]]:

@@ -3,9 +3,8 @@
 Each line has a source token, a tab, and target tokens. The line without a source token holds for every source.
 """
 
-import collections
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -27,21 +26,24 @@ def format_shortlist(*shortlists: Mapping[str, Iterable[str]]) -> bytes:
     return "".join(f"{source}\t{' '.join(each)}\n" for source, each in zip(sources, targets, strict=True)).encode()
 
 
+def joined_shortlists(*models: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The asset of a model that knows what all of these do, going by their assets. It needs one from each."""
+    if not all(contents := {assets.get(SHORTLIST_ASSET, b"") for assets in models}):
+        return {}
+    return {SHORTLIST_ASSET: format_shortlist(*map(read_shortlist, contents)) if len(contents) > 1 else contents.pop()}
+
+
 class Shortlist:
     """In a model's ids. Nothing is read until a search asks."""
 
-    def __init__(self, contents: Sequence[bytes], vocabs: Vocabs) -> None:
-        """An ensemble has several."""
-        self._contents, self._vocabs = contents, vocabs
+    def __init__(self, content: bytes, vocabs: Vocabs) -> None:
+        self._content, self._vocabs = content, vocabs
 
     @functools.cached_property
     def _targets(self) -> dict[str, list[int]]:
-        ids = self._vocabs.tgt.ids
-        found = collections.defaultdict(list, {ALWAYS: [ids[token] for token in SPECIALS]})
-        for content in self._contents:
-            for source, targets in read_shortlist(content).items():
-                found[source] += [ids[token] for token in targets if token in ids]
-        return found
+        ids, listed = self._vocabs.tgt.ids, read_shortlist(self._content)
+        listed[ALWAYS] = [*listed.get(ALWAYS, ()), *SPECIALS]
+        return {source: [ids[token] for token in targets if token in ids] for source, targets in listed.items()}
 
     def allowed(self, sources: Iterable[int]) -> np.ndarray:
         """Whether each target token may be in the translation of a text with these source tokens."""

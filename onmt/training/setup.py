@@ -15,7 +15,9 @@ from onmt.config.transforms import translation_transforms
 from onmt.data.assets import read_assets
 from onmt.data.batch import Ids
 from onmt.data.cache import is_users_file
+from onmt.data.lexicon import shortlist_asset
 from onmt.data.prepare import TrainingData, load_data, load_vocabs, report_unknown_rates
+from onmt.data.shortlist import SHORTLIST_ASSET
 from onmt.data.transform import Assets
 from onmt.data.transforms import Pipeline
 from onmt.data.vocab import Vocabs
@@ -78,6 +80,7 @@ def set_up(
         Progress(config, data, ranks.size),
         selection,
         Validator(data.validation, data.assets, config, compute) if data.validation else None,
+        shortlist_asset(data.corpora, model.vocabs, start.assets if start else None, config.cache_dir),
     )
     if start is not None:
         state.restore(start, is_same_run)
@@ -87,7 +90,7 @@ def set_up(
 def _first_assets(config: TrainConfig, start: Checkpoint | None) -> Assets:
     if start is None:
         return contextual_assets(name) if (name := config.model.src_contextual_model) else {}
-    assets = dict(start.assets)
+    assets = {name: content for name, content in start.assets.items() if name != SHORTLIST_ASSET}
     transforms = translation_transforms(config.data, config.transforms)
     for side in SIDES:
         path = transforms.of(side, "subword_model")

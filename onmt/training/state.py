@@ -12,6 +12,7 @@ from torch import Tensor
 from onmt.checkpoint.checkpoint import Checkpoint
 from onmt.config.train_config import TrainConfig
 from onmt.data.prepare import TrainingData
+from onmt.data.transform import Assets
 from onmt.losses import Loss
 from onmt.training.continuation import first_step, optimizer_state
 from onmt.training.learner import Learner
@@ -33,6 +34,7 @@ class TrainingState:
     progress: Progress
     selection: Selection
     validator: Validator | None
+    shortlist: Assets
 
     @property
     def step(self) -> int:
@@ -65,9 +67,8 @@ class TrainingState:
         heads = {
             f"{name}.{key}": each for name, loss in self._losses.items() for key, each in loss.trained_state().items()
         }
-        return Checkpoint(
-            dict(model.state_dict()), model.vocabs, self.config.flat(), self.data.assets, optim, heads, resume
-        )
+        assets = {**self.data.assets, **self.shortlist}
+        return Checkpoint(dict(model.state_dict()), model.vocabs, self.config.flat(), assets, optim, heads, resume)
 
     def restore(self, checkpoint: Checkpoint, is_same_run: bool) -> None:
         """The model has the checkpoint's weights already."""

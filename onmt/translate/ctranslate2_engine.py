@@ -31,14 +31,18 @@ _CUBLAS_REMEDY = (
 )
 
 
-def refuse_unsupported_search(options: SearchOptions) -> None:
+def unsupported_search(options: SearchOptions) -> list[str]:
     asked = {
         "coverage_penalty": options.coverage_penalty != "none" and options.beta,
         "ignore_when_blocking": options.block_ngram_repeat and options.ignore_when_blocking,
         "random_sampling_topk": options.random_sampling_topk,
         "random_sampling_topp": options.random_sampling_topp,
     }
-    if names := [name for name, is_asked in asked.items() if is_asked]:
+    return [name for name, is_asked in asked.items() if is_asked]
+
+
+def refuse_unsupported_search(options: SearchOptions) -> None:
+    if names := unsupported_search(options):
         raise ConfigError(f"The ctranslate2 engine cannot honour {', '.join(names)}. Use `-engine pytorch`.")
 
 

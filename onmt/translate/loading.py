@@ -9,12 +9,13 @@ from onmt.config.data import SIDES
 from onmt.config.transforms import STORED_WITHOUT, TransformOptions
 from onmt.config.translation import EngineOptions, SearchOptions
 from onmt.data.assets import read_allowed_pieces, read_onmttok_files, read_subword_model
+from onmt.data.shortlist import SHORTLIST_ASSET
 from onmt.data.subwords import subword_kind
 from onmt.data.transform import Assets
 from onmt.data.vocab import Vocabs
 from onmt.errors import ConfigError
 from onmt.files import StrPath
-from onmt.paths import is_dir
+from onmt.paths import is_dir, is_file
 from onmt.translate.ctranslate2_engine import CTranslate2Engine, ctranslate2_device, refuse_unsupported_search
 from onmt.translate.engine import Engine
 from onmt.translate.tags import with_chosen_tag
@@ -55,12 +56,17 @@ def load_model(
     if not is_dir(paths[0]):
         # Imported here, since a folder starts without torch.
         from onmt.checkpoint.storage import load_checkpoint
-        from onmt.translate.checkpoint_engine import engine_for
+        from onmt.translate.checkpoint_engine import engine_for, fastest_engine
 
         checkpoints = [load_checkpoint(path) for path in paths]
         first = checkpoints[0]
         transforms, assets = _overlay(first.transforms, first.all_assets(), first.vocabs, given)
         search = _search(first.default_search, given)
+        if search.fast:
+            engine_name = given.get("engine") or fastest_engine(checkpoints, options, search)
+            options = _fast_options(
+                paths, {**given, "engine": engine_name}, all(SHORTLIST_ASSET in each.assets for each in checkpoints)
+            )
         return engine_for(checkpoints, options, ctranslate2_arguments), transforms, assets, search
     exported = read_folder(paths[0])
     if exported.transforms is None and "transforms" not in given:
@@ -68,8 +74,19 @@ def load_model(
     transforms, assets = _overlay(
         exported.transforms or TransformOptions.parse(STORED_WITHOUT), exported.assets, exported.vocabs, given
     )
+    if (search := _search(exported.default_search, given)).fast:
+        options = _fast_options(paths, given, is_file(exported.path / SHORTLIST_ASSET))
     engine = CTranslate2Engine(exported.path, exported.vocabs, options, ctranslate2_arguments or {})
-    return engine, transforms, assets, _search(exported.default_search, given)
+    return engine, transforms, assets, search
+
+
+def _fast_options(paths: Sequence[StrPath], given: Mapping[str, Any], has_shortlist: bool) -> EngineOptions:
+    """The fastest precision, unless one is given."""
+    if not has_shortlist:
+        logger.warning("%s has no shortlist, so `fast` gains less. `onmt_release_model -shortlist` adds one.", paths[0])
+    if engine_options(paths, given).engine == "pytorch":
+        return engine_options(paths, {"precision": "auto", **given})
+    return engine_options(paths, {"quantization": "int8", **given} if chosen_device(paths, given) == "cpu" else given)
 
 
 def _search(own: Mapping[str, Any], given: Mapping[str, Any]) -> SearchOptions:
