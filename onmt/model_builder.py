@@ -13,6 +13,7 @@ from onmt.data.vocab import Vocabs
 from onmt.errors import ConfigError
 from onmt.models.contextual import ContextualBert
 from onmt.models.embeddings import Embeddings
+from onmt.models.interfaces import EncoderDecoder
 from onmt.models.model import Model
 from onmt.models.rnn_decoder import RnnDecoder
 from onmt.models.rnn_encoder import RnnEncoder
@@ -82,13 +83,13 @@ def _initialise(name: str, parameter: Tensor, init: InitOptions) -> None:
         parameter.normal_()
 
 
-def freeze(model: Model, init: InitOptions, embeddings: EmbeddingOptions) -> None:
+def freeze(model: EncoderDecoder, init: InitOptions, embeddings: EmbeddingOptions) -> None:
     """A tied weight is frozen if any of its owners is."""
     if init.freeze_encoder:
         model.encoder.requires_grad_(False)
     if init.freeze_decoder:
         model.decoder.requires_grad_(False)
     if embeddings.freeze_word_vecs_enc:
-        model.encoder.embeddings.make_embedding.requires_grad_(False)
+        model.word_vectors(model.encoder).requires_grad_(False)
     if embeddings.freeze_word_vecs_dec:
-        model.decoder.embeddings.make_embedding.requires_grad_(False)
+        model.word_vectors(model.decoder).requires_grad_(False)

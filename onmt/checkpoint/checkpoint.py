@@ -17,7 +17,7 @@ from onmt.data.vocab import Vocabs
 from onmt.errors import ConfigError, UserError
 from onmt.model_builder import TABLE_NAMES, build_layers
 from onmt.models.embeddings import POSITIONS
-from onmt.models.model import Model
+from onmt.models.interfaces import EncoderDecoder
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Checkpoint:
         features |= {name: getattr(options, name) for name in (*ours, "embeddings_to_second_layer", "batch_norm_decay")}
         return [name for name, is_used in features.items() if is_used]
 
-    def build_model(self) -> Model:
+    def build_model(self) -> EncoderDecoder:
         options, misfit = self.model_options, f"{self.path}: its weights do not fit its options."
         widths = {side: self.weights[name].size(-1) for side, name in TABLE_NAMES.items() if name in self.weights}
         held = sum(tensor.numel() for tensor in self.weights.values())

@@ -9,12 +9,15 @@ from onmt.config.data import SIDES
 from onmt.config.transforms import STORED_WITHOUT, TransformOptions
 from onmt.config.validation import stored_search
 from onmt.data.onmttok import FILE_ARGUMENTS
+from onmt.data.pretrained.conventions import stored_vocabs
+from onmt.data.pretrained.text import TEXT_ASSETS
 from onmt.data.shortlist import SHORTLIST_ASSET
 from onmt.data.subwords import WORDPIECE_ASSET
 from onmt.data.transform import Assets
-from onmt.data.vocab import Vocab, Vocabs
+from onmt.data.vocab import BOS, Vocabs
 from onmt.errors import UserError
 from onmt.files import StrPath, read_lines
+from onmt.hub_names import is_pretrained
 from onmt.paths import is_file
 
 if TYPE_CHECKING:
@@ -22,7 +25,7 @@ if TYPE_CHECKING:
 
 _TRANSFORMS_FILE, _SEARCH_FILE = "transforms.json", "search.json"
 _FILES_OF_A_SIDE = ["subword_model", "subword_vocab", *(f"onmttok_{argument}" for argument in FILE_ARGUMENTS)]
-_SUBWORD_ASSETS = [*(f"{side}_{name}" for side in SIDES for name in _FILES_OF_A_SIDE), WORDPIECE_ASSET]
+_SUBWORD_ASSETS = [*(f"{side}_{name}" for side in SIDES for name in _FILES_OF_A_SIDE), WORDPIECE_ASSET, *TEXT_ASSETS]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,9 +44,12 @@ def subword_assets(assets: Assets) -> Assets:
 
 
 def write_folder(checkpoint: Checkpoint, folder: Path, quantization: str | None) -> None:
-    from onmt.checkpoint.ctranslate2_spec import transformer_spec  # reading a folder does without torch
+    # Imported here, since reading a folder does without torch.
+    from onmt.checkpoint.ctranslate2_spec import transformer_spec
+    from onmt.checkpoint.pretrained.checkpoint import PretrainedCheckpoint
+    from onmt.checkpoint.pretrained.ctranslate2_spec import pretrained_spec
 
-    spec = transformer_spec(checkpoint)
+    spec = pretrained_spec(checkpoint) if isinstance(checkpoint, PretrainedCheckpoint) else transformer_spec(checkpoint)
     spec.validate()
     spec.optimize(quantization)
     spec.save(str(folder))
@@ -53,7 +59,10 @@ def write_folder(checkpoint: Checkpoint, folder: Path, quantization: str | None)
     if SHORTLIST_ASSET in checkpoint.assets:
         (folder / SHORTLIST_ASSET).write_bytes(checkpoint.assets[SHORTLIST_ASSET])
     file_names = {name: name for name in assets if name in TransformOptions.model_fields}
-    transforms = checkpoint.transforms.model_copy(update=file_names)
+    record_options(checkpoint, folder, checkpoint.transforms.model_copy(update=file_names))
+
+
+def record_options(checkpoint: Checkpoint, folder: Path, transforms: TransformOptions) -> None:
     (folder / _TRANSFORMS_FILE).write_bytes(transforms.model_dump_json(indent=2).encode())
     if checkpoint.default_search:
         (folder / _SEARCH_FILE).write_bytes(json.dumps(checkpoint.default_search, indent=2).encode())
@@ -63,16 +72,27 @@ def read_folder(path: StrPath) -> ExportedModel:
     folder = Path(path)
     if not is_file(folder / "model.bin"):
         raise UserError(f"{path} is not a CTranslate2 model folder: it has no model.bin.")
-    transforms = None
-    if is_file(recorded := folder / _TRANSFORMS_FILE):
-        transforms = TransformOptions.parse(STORED_WITHOUT | _read_json(recorded, dict), under=str(recorded))
     assets = {name: (folder / name).read_bytes() for name in _SUBWORD_ASSETS if is_file(folder / name)}
-    search = stored_search(_read_json(file, dict), str(file)) if is_file(file := folder / _SEARCH_FILE) else {}
-    return ExportedModel(folder, Vocabs(_vocab(folder, "source"), _vocab(folder, "target")), transforms, assets, search)
+    vocabs = stored_vocabs(_tokens(folder, "source"), _tokens(folder, "target"), BOS, assets)
+    return ExportedModel(folder, vocabs, recorded_transforms(folder), assets, recorded_search(folder))
+
+
+def recorded_transforms(folder: Path) -> TransformOptions | None:
+    if not is_file(file := folder / _TRANSFORMS_FILE):
+        return None
+    return TransformOptions.parse(STORED_WITHOUT | _read_json(file, dict), under=str(file))
+
+
+def recorded_search(folder: Path) -> dict[str, Any]:
+    return stored_search(_read_json(file, dict), str(file)) if is_file(file := folder / _SEARCH_FILE) else {}
 
 
 def files_of_folder(path: StrPath) -> list[Path]:
     """Those that belong to the model, if `path` is a folder."""
+    if is_pretrained(path):
+        return [
+            file for file in Path(path).iterdir() if file.suffix in (".json", ".safetensors", ".bin", ".model", ".spm")
+        ]
     patterns = (
         "model.bin",
         "config.json",
@@ -85,12 +105,12 @@ def files_of_folder(path: StrPath) -> list[Path]:
     return [found for pattern in patterns for found in Path(path).glob(pattern)]
 
 
-def _vocab(folder: Path, side: str) -> Vocab:
+def _tokens(folder: Path, side: str) -> list[str]:
     for owner in ("shared", side):
         if is_file(path := folder / f"{owner}_vocabulary.json"):
-            return Vocab(_read_json(path, list))
+            return _read_json(path, list)
         if is_file(path := path.with_suffix(".txt")):  # from earlier converters
-            return Vocab(read_lines(path))
+            return list(read_lines(path))
     raise UserError(f"{folder} is not a whole CTranslate2 model: it has no {side}_vocabulary.json.")
 
 

@@ -1,4 +1,4 @@
-"""A checkpoint as it is shipped: for PyTorch, or as a CTranslate2 folder."""
+"""A checkpoint as it is shipped: for PyTorch, or as a folder for CTranslate2 or transformers."""
 
 import dataclasses
 import logging
@@ -7,11 +7,15 @@ from pathlib import Path
 from onmt.checkpoint.checkpoint import Checkpoint
 from onmt.checkpoint.ctranslate2_folder import subword_assets, write_folder
 from onmt.checkpoint.folding import fold_projections
-from onmt.checkpoint.storage import load_checkpoint, save_checkpoint
+from onmt.checkpoint.opening import open_model
+from onmt.checkpoint.pretrained.checkpoint import PretrainedCheckpoint
+from onmt.checkpoint.pretrained.release import write_huggingface
+from onmt.checkpoint.storage import save_checkpoint
 from onmt.config.data import SIDES
 from onmt.config.export import ReleaseOptions
 from onmt.data.lexicon import shortlist_from_files
 from onmt.data.subwords import subword_kind
+from onmt.errors import ConfigError
 from onmt.files import atomic_write
 from onmt.model_builder import TABLE_NAMES
 from onmt.outputs import Kind, Output, check_outputs, kind_of_bytes, new_folder
@@ -22,22 +26,40 @@ logger = logging.getLogger(__name__)
 def release_model(options: ReleaseOptions) -> None:
     if options.format == "pytorch":
         check_outputs([Output("output", options.output, Kind.MODEL)], [options.model, *options.shortlist])
-    checkpoint = load_checkpoint(options.model)
+    checkpoint = open_model(options.model)
     checkpoint = dataclasses.replace(checkpoint, assets=checkpoint.all_assets())
     for side in SIDES:
         key = f"{side}_subword_model"
         if subword_kind(checkpoint.transforms, side) and key not in checkpoint.assets:
             named = checkpoint.transforms.of(side, "subword_model")
             logger.warning("%s: %s is left out. Put it beside %s to include it.", key, named, options.model)
+    if options.shortlist and isinstance(checkpoint, PretrainedCheckpoint):
+        raise ConfigError(
+            "shortlist: a Hugging Face model knows far more words than your files show, so it takes none."
+        )
     if options.shortlist:
         learnt = shortlist_from_files(options.shortlist, checkpoint.transforms, checkpoint.assets, checkpoint.vocabs)
         checkpoint = dataclasses.replace(checkpoint, assets={**checkpoint.assets, **learnt})
     if options.format == "ctranslate2":
         with new_folder(options.output) as folder:
             write_folder(checkpoint, folder, options.quantization)
+    elif options.format == "huggingface":
+        if not isinstance(checkpoint, PretrainedCheckpoint):
+            raise ConfigError(f"format: huggingface is for a model that came from there, and {options.model} did not.")
+        with new_folder(options.output) as folder:
+            write_huggingface(checkpoint, folder)
+    elif isinstance(checkpoint, PretrainedCheckpoint):
+        save_checkpoint(_whole(checkpoint), options.output)
     else:
         _write_pytorch(checkpoint, Path(options.output))
     logger.info("Wrote %s.", options.output)
+
+
+def _whole(checkpoint: PretrainedCheckpoint) -> Checkpoint:
+    """With its adapters merged, so that it needs no base model."""
+    weights, heads = dict(checkpoint.merged_network().state_dict()), checkpoint.head("sentence_matching")
+    options = checkpoint.options | {"lora_rank": 0, "lora_alpha": None}
+    return dataclasses.replace(checkpoint, weights=weights, options=options, optim=None, heads=heads, resume={})
 
 
 def _write_pytorch(checkpoint: Checkpoint, output: Path) -> None:

@@ -15,19 +15,22 @@ import torch
 from torch import Tensor
 
 from onmt.checkpoint.checkpoint import Checkpoint
+from onmt.checkpoint.pretrained.base_model import BASE_ASSET
+from onmt.checkpoint.pretrained.checkpoint import PretrainedCheckpoint
 from onmt.config.data import CorpusOptions
 from onmt.config.opennmt_keys import MISSING, MISSING_IN_MODELS, refuse_missing_features
 from onmt.config.train_config import TrainConfig
 from onmt.config.transform_names import BUILT_IN_TRANSFORMS
 from onmt.config.transforms import STORED_WITHOUT
-from onmt.data.vocab import BOS, Vocab, Vocabs
+from onmt.data.pretrained.conventions import stored_vocabs
+from onmt.data.vocab import BOS
 from onmt.errors import ConfigError, UserError
 from onmt.files import StrPath, atomic_write
 from onmt.paths import is_file
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 adds Hugging Face networks. Other checkpoints stay at 1, which the first release reads
 OUR_KEY = "onmt_semantic"
 # OpenNMT-py ignores options that it does not know, but stops at a weight that it does not know.
 MARKER = "this_model_needs_onmt_semantic"
@@ -40,12 +43,13 @@ def save_checkpoint(checkpoint: Checkpoint, path: StrPath) -> None:
     options = {key: off for key, (_, off, *_) in MISSING.items()} | checkpoint.options
     corpora = [options, *options.get("data", {}).values()]
     options["_all_transform"] = {name for corpus in corpora for name in corpus.get("transforms") or []}
-    if checkpoint.beyond_opennmt():
+    is_pretrained = BASE_ASSET in checkpoint.assets
+    if is_pretrained or checkpoint.beyond_opennmt():
         model[MARKER] = torch.ones(1)
         options["self_attn_type"] = MARKER  # CTranslate2's converter ignores weights, but checks this
     content = {
         "model": model,
-        "generator": {name: weights[_GENERATOR + name] for name in ("weight", "bias")},
+        "generator": {name: weights[_GENERATOR + name] for name in ("weight", "bias") if not is_pretrained},
         "vocab": {
             "src": vocabs.src.tokens,
             "tgt": vocabs.tgt.tokens,
@@ -55,7 +59,7 @@ def save_checkpoint(checkpoint: Checkpoint, path: StrPath) -> None:
         "opt": argparse.Namespace(**options),
         "optim": checkpoint.optim,
         OUR_KEY: {
-            "format_version": FORMAT_VERSION,
+            "format_version": FORMAT_VERSION if is_pretrained else 1,
             "assets": {
                 name: torch.from_numpy(np.frombuffer(data, np.uint8).copy()) for name, data in checkpoint.assets.items()
             },
@@ -79,18 +83,19 @@ def load_checkpoint(path: StrPath) -> Checkpoint:
         raise UserError(f"{path} has format {ours['format_version']}, from a later onmt-semantic. Upgrade to read it.")
     try:
         weights, vocab = _weights(content, Path(path)), content["vocab"]
-        vocabs = Vocabs(Vocab(vocab["src"]), Vocab(vocab["tgt"]), vocab.get("decoder_start_token", BOS))
         options = _options(vars(content["opt"]), weights)
         if not ours:  # ours may have a plug-in's
             _drop_missing_transforms(options, path)
         assets, heads, resume = (ours.get(key, {}) for key in ("assets", "heads", "resume"))
         _refuse_inflated([*weights.values(), *assets.values(), *heads.values()], Path(path))
+        assets = {name: tensor.numpy().tobytes() for name, tensor in assets.items()}
+        vocabs = stored_vocabs(vocab["src"], vocab["tgt"], vocab.get("decoder_start_token", BOS), assets)
     except (KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{path} is not a whole checkpoint of onmt-semantic or OpenNMT-py 3: {error}.") from error
     except ConfigError as error:
         raise UserError(f"{path}: {error}") from error
-    assets = {name: tensor.numpy().tobytes() for name, tensor in assets.items()}
-    return Checkpoint(weights, vocabs, options, assets, content.get("optim"), heads, resume, str(path))
+    kind = PretrainedCheckpoint if BASE_ASSET in assets else Checkpoint
+    return kind(weights, vocabs, options, assets, content.get("optim"), heads, resume, str(path))
 
 
 def _unpickle(path: StrPath) -> Any:
@@ -116,7 +121,7 @@ def shards_beside(path: Path) -> list[Path]:
 
 
 def _refuse_inflated(tensors: Iterable[Tensor], path: Path) -> None:
-    """Strides and shared storage let a few bytes stand for any number. Ties use a table three times at most."""
+    """Strides and shared storage let a few bytes stand for any number. Ties use a table four times at most."""
     stored = sum(file.stat().st_size for file in (path, *shards_beside(path)))
     if (claimed := sum(tensor.nbytes for tensor in tensors)) > 4 * stored:
         raise UserError(f"{path} is damaged: its tensors claim {claimed:,} bytes, and it has {stored:,}.")

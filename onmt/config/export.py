@@ -21,9 +21,13 @@ class AverageOptions(Options):
 class ReleaseOptions(Options):
     """Release."""
 
-    model: str = option(..., "A checkpoint.")
-    output: str = option(..., "Gets the model: a file, or for CTranslate2 a new folder.", min_length=1)
-    format: Literal["pytorch", "ctranslate2"] = option("pytorch", "`ctranslate2` takes Transformers only.")
+    model: str = option(..., "A checkpoint, or a Hugging Face model's name or folder.")
+    output: str = option(
+        ..., "Gets the model: a file, or for the other formats than `pytorch` a new folder.", min_length=1
+    )
+    format: Literal["pytorch", "ctranslate2", "huggingface"] = option(
+        "pytorch", "`ctranslate2` takes Transformers only, and `huggingface` a model that came from there."
+    )
     quantization: Quantization | None = option(None, "Precision of CTranslate2's weights.")
     shortlist: list[str] = option(
         [], "The training corpus's source and target file, to learn the shortlist of `-fast` anew."

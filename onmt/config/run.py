@@ -31,7 +31,9 @@ class RunOptions(Options):
         None, "End within this time, counted from the command's start. The schedule shortens to fit.", gt=0
     )
     single_pass: bool = option(False, "The same as `train_epochs: 1`.")
-    train_from: str | None = option(None, "A checkpoint to go on from, or `latest` for this run's newest.")
+    train_from: str | None = option(
+        None, "A checkpoint to go on from, `latest` for this run's newest, or a Hugging Face model's name or folder."
+    )
     reset_optim: Literal["none", "all", "states", "keep_states"] = option(
         "none",
         "With `train_from`: `all` drops the optimiser's options, state and step; `states` drops its state; "

@@ -9,6 +9,7 @@ from typing import Any, Self
 from onmt.config.base import Options
 from onmt.config.data import SIDES, BatchOptions, DataOptions, VocabOptions, language_code
 from onmt.config.embeddings import EmbeddingOptions
+from onmt.config.lora import LoraOptions
 from onmt.config.model import InitOptions, ModelOptions
 from onmt.config.opennmt_keys import refuse_missing_features, renamed, settle_keys
 from onmt.config.run import RunOptions
@@ -33,6 +34,7 @@ class TrainConfig:
     embeddings: EmbeddingOptions
     model: ModelOptions
     init: InitOptions
+    lora: LoraOptions
     objective: ObjectiveOptions
     batches: BatchOptions
     optimizer: OptimizerOptions

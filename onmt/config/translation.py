@@ -85,7 +85,10 @@ class SearchOptions(MbrOptions):
         None, "Sentences or source tokens in a batch. Default: chosen from the beam and the device.", ge=1
     )
     batch_type: Literal["sents", "tokens"] = option("sents", "The unit of `batch_size`.")
-    length_penalty: Literal["avg", "wu", "none"] = option("avg", "What a log-probability is divided by.")
+    length_penalty: Literal["avg", "wu", "none", "transformers"] = option(
+        "avg",
+        "What a log-probability is divided by. `transformers` counts tokens, and searches as that library does.",
+    )
     alpha: float = option(1.0, "The exponent of the length penalty.")
     coverage_penalty: Literal["none", "wu", "summary"] = option("none", "Penalty on uneven attention.")
     beta: float = option(0.0, "The weight of the coverage penalty.")
@@ -128,9 +131,16 @@ class SearchOptions(MbrOptions):
         """Only where one translation is wanted, since the weak hypotheses are what the others are made of."""
         return self.narrows and self.n_best == 1 < self.beam_size
 
+    @property
+    def follows_transformers(self) -> bool:
+        """A hypothesis that ends leaves its place in the beam to the next best, and the search goes on for longer."""
+        return self.length_penalty == "transformers" and self.beam_size > 1 and not (self.samples or self.prunes)
+
     def length_divisor(self, steps: int) -> float:
         """Of the log-probability of `steps` tokens. OpenNMT-py counts one more."""
-        return {"avg": steps + 1, "wu": (steps + 6) / 6, "none": 1}[self.length_penalty] ** self.alpha
+        return {"avg": steps + 1, "wu": (steps + 6) / 6, "none": 1, "transformers": steps}[
+            self.length_penalty
+        ] ** self.alpha
 
     def least_length(self, source_length: int) -> int:
         """The tokens that come before any end symbol."""

@@ -18,6 +18,8 @@ from onmt.paths import exists, is_dir, is_file
 BLANK = "a side is blank"
 FILTERED = "filtertoolong"
 OVER_LIMIT = f"over the limit of {MAX_SENTENCE_TOKENS:,} tokens"
+OVER_POSITIONS = "more tokens than the pretrained model has positions"
+TOO_LONG = {OVER_LIMIT, OVER_POSITIONS}
 
 Pair = tuple[str, str]
 
@@ -138,12 +140,15 @@ def encode_pairs[Numbers: Sequence[int]](
     """The numbers of each usable pair's tokens, and the reason for each index that cannot be used."""
     sources, targets = apply_to_pairs(pipelines, pairs, seed, encode)
     filters = pipelines["src"].training and "filtertoolong" in pipelines["src"].options.transforms
+    longest = text.conventions.longest if (text := pipelines["src"].pretrained) else MAX_SENTENCE_TOKENS
     usable, unusable = [], {}
     for index, (source, target) in enumerate(zip(sources, targets, strict=True)):
         if not source or not target:
             unusable[index] = FILTERED if filters and all(map(str.strip, pairs[index])) else BLANK
         elif len(source) > MAX_SENTENCE_TOKENS or len(target) > MAX_SENTENCE_TOKENS:
             unusable[index] = OVER_LIMIT
+        elif len(source) > longest or len(target) > longest:
+            unusable[index] = OVER_POSITIONS
         else:
             usable.append((source, target))
     return usable, unusable

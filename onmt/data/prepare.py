@@ -10,7 +10,7 @@ from onmt.config.data import SIDES, Side
 from onmt.config.train_config import TrainConfig
 from onmt.data.assets import Publish, gather_assets
 from onmt.data.cache import hand_over, is_users_file, leave_copy
-from onmt.data.corpus import BLANK, OVER_LIMIT, Corpus, Dropped
+from onmt.data.corpus import BLANK, TOO_LONG, Corpus, Dropped
 from onmt.data.directions import directions, weigh_by_temperature
 from onmt.data.encoded import EncodedCorpus
 from onmt.data.overlap import report_overlap
@@ -84,7 +84,7 @@ def _report_dropped(encoded: EncodedCorpus, skip_empty_level: str) -> None:
     name, dropped = encoded.corpus.describe(), encoded.dropped
     if BLANK in dropped.counts and skip_empty_level == "error":
         raise UserError(f"Corpus {name}, {dropped.where(BLANK)}: {BLANK}, and skip_empty_level is 'error'.")
-    is_odd = OVER_LIMIT in dropped.counts or (BLANK in dropped.counts and skip_empty_level == "warning")
+    is_odd = TOO_LONG & dropped.counts.keys() or (BLANK in dropped.counts and skip_empty_level == "warning")
     summary = f"{len(encoded):,} pairs kept{dropped.describe([BLANK] * (skip_empty_level == 'silent'))}"
     logger.log(logging.WARNING if is_odd else logging.INFO, "Corpus %s: %s.", name, summary)
 

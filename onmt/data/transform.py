@@ -45,7 +45,7 @@ def register_transform[Class: type[Transform]](name: str) -> Callable[[Class], C
     """Makes a subclass of `Transform` available under `transforms:`."""
 
     def register(transform: Class) -> Class:
-        if name in (*BUILT_IN_TRANSFORMS, "wordpiece", "none"):
+        if name in (*BUILT_IN_TRANSFORMS, "wordpiece", "pretrained", "none"):
             raise ConfigError(f"The name '{name}' belongs to a built-in transform. Choose another.")
         if not (isinstance(transform, type) and issubclass(transform, Transform)):
             raise ConfigError(f"The transform '{name}' must be a subclass of onmt.transforms.Transform.")

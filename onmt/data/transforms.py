@@ -5,7 +5,7 @@ import json
 import threading
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from onmt.config.data import SIDES, Side
 from onmt.config.transform_names import USERS_TRANSFORMS, check_transform_names
@@ -13,6 +13,8 @@ from onmt.config.transforms import LANGUAGE_TAG, TransformOptions
 from onmt.data import subwords
 from onmt.data.moses import Moses
 from onmt.data.onmttok import OnmtTokenizer
+from onmt.data.pretrained.conventions import CONVENTIONS_ASSET
+from onmt.data.pretrained.text import PretrainedText
 from onmt.data.protect import SLOTS, Protect
 from onmt.data.transform import Assets, Transform, split_tokens
 from onmt.data.vocab import BYTES
@@ -89,8 +91,9 @@ _BUILT_IN: dict[str, type[Transform]] = {
     "suffix": _Suffix,
     "filtertoolong": _LengthFilter,
     "wordpiece": _WordPieces,
+    "pretrained": PretrainedText,
 }
-_ALSO_ON_PIECES = ("prefix", "suffix", "filtertoolong", "wordpiece")
+_ALSO_ON_PIECES = ("prefix", "suffix", "filtertoolong", "wordpiece", "pretrained")
 
 
 class Pipeline:
@@ -109,6 +112,8 @@ class Pipeline:
         check_transform_names(name for name in options.transforms if name not in self.users_transforms)
         self.sampled = training and subwords.is_sampled(options, side)
         self.most_tokens = (options.of(side, "seq_length_trunc") or None) if training else None
+        if CONVENTIONS_ASSET in assets:
+            self.most_tokens = None  # its own step cuts, and spares the marks
         self.is_split = subwords.PieceDetector(options, side, assets)
         self._seeded = threading.Lock()
 
@@ -124,7 +129,13 @@ class Pipeline:
         if self.side == "src" and subwords.WORDPIECE_ASSET in self.assets:
             names = [name for name in names if name not in SUBWORD_TRANSFORMS]
             names.insert(names.index("filtertoolong") if "filtertoolong" in names else len(names), "wordpiece")
+        if CONVENTIONS_ASSET in self.assets:
+            names = sorted([*names, "pretrained"], key=lambda name: name == "filtertoolong")
         return [(name, self._build(name)) for name in names]
+
+    @functools.cached_property
+    def pretrained(self) -> PretrainedText | None:
+        return cast(PretrainedText, dict(self.steps)["pretrained"]) if CONVENTIONS_ASSET in self.assets else None
 
     def _build(self, name: str) -> Transform:
         if name in SUBWORD_TRANSFORMS:
@@ -173,6 +184,10 @@ class Pipeline:
                 lines[index] = result
             if name == "prefix" and tags:
                 lines = _after_tags(["" if tag in late else tag for tag in tags], lines)
+        if self.pretrained and (tags or self.side == "tgt"):  # it has marks of its own for the tags' languages
+            named = {tag: self.options.src_tags.get(tag) or tag[2:-2] for tag in late}
+            languages = [named.get(tag, self.options.tgt_lang) for tag in tags or [""] * len(lines)]
+            return [line and self.pretrained.framed(line, each) for line, each in zip(lines, languages, strict=True)]
         return _after_tags([tag if tag in late else "" for tag in tags], lines) if late else lines
 
     def seed(self, seed: int) -> None:
@@ -223,7 +238,7 @@ class Pipeline:
         """What starts every target."""
         names = list(self.options.transforms)
         if "prefix" not in names or not (line := self.options.tgt_prefix):
-            return []
+            return split_tokens(self.pretrained.framed("", self.options.tgt_lang)) if self.pretrained else []
         return split_tokens(self.tokenize([line], without=[*names[: names.index("prefix") + 1], "suffix"])[0])
 
 

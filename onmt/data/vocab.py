@@ -4,9 +4,10 @@ import dataclasses
 import functools
 import itertools
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 
-from onmt.config.data import MAX_VOCAB_SIZE, Side, VocabOptions
+from onmt.config.data import MAX_SENTENCE_TOKENS, MAX_VOCAB_SIZE, Side, VocabOptions
 from onmt.errors import UserError
 from onmt.files import StrPath, read_lines
 
@@ -23,6 +24,10 @@ Counts = Mapping[str, int | None]
 
 class Vocab:
     """Tokens and their ids."""
+
+    longest = MAX_SENTENCE_TOKENS  # a sentence, for the model that has this vocabulary
+    positions = sys.maxsize  # the steps that its decoder can take
+    given: frozenset[int] = frozenset()  # language codes that start a target: told to the model, so never scored
 
     def __init__(self, tokens: Iterable[str]) -> None:
         self.tokens = list(tokens)

@@ -13,11 +13,12 @@ from onmt.config.transforms import TransformOptions, translation_transforms
 from onmt.config.translation import EngineOptions, SearchOptions
 from onmt.data.moses import moses_language
 from onmt.data.subwords import subword_kind
-from onmt.embeddings.hub import model_file
+from onmt.embeddings.hub import model_file, model_folder
 from onmt.errors import ConfigError, UserError, import_extra
 from onmt.evaluation import metric_name
 from onmt.evaluation.sacre import tokenizer
 from onmt.files import read_aligned
+from onmt.hub_names import is_hub_name
 from onmt.losses import LossOptions
 from onmt.paths import exists
 from onmt.training.checks import check_options
@@ -29,7 +30,11 @@ def check_training(config: TrainConfig, losses: Mapping[str, LossOptions]) -> No
     check_options(config, losses)
     if config.validation.valid_tokenize:
         tokenizer(config.validation.valid_tokenize)
-    _require_file("train_from", config.run.train_from)
+    if is_hub_name(start := config.run.train_from or ""):
+        name, _, revision = start.partition("@")
+        model_folder(name, ["config.json"], revision or None)
+    else:
+        _require_file("train_from", start)
     for side in SIDES:
         _require_file(f"the {side} table", config.embeddings.table_file(side))
         if config.embeddings.kind(side) != "bert":
@@ -61,7 +66,7 @@ def check_translation(options: Mapping[str, Any], config: TrainConfig) -> None:
     if options.get("mbr"):
         metric_name(options["mbr"])
     if EngineOptions.pick(options).engine == "ctranslate2":
-        if obstacles := ctranslate2_obstacles(config.model):
+        if not config.run.train_from and (obstacles := ctranslate2_obstacles(config.model)):
             raise ConfigError(f"engine: ctranslate2 runs Transformers only, and not with {', '.join(obstacles)}.")
         refuse_unsupported_search(SearchOptions.pick(options))
         import_extra("ctranslate2", "ctranslate2")

@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -87,6 +87,17 @@ class EncoderDecoder(nn.Module, abc.ABC):
 
     def logits(self, decoder_states: Tensor) -> Tensor:
         return nn.functional.linear(*self.output_layer(decoder_states))
+
+    @abc.abstractmethod
+    def word_vectors(self, stack: Any) -> nn.Module:
+        """What `freeze_word_vecs_enc` or `_dec` freezes in the encoder or the decoder."""
+
+    @abc.abstractmethod
+    def prepack_weights(self, dtype: torch.dtype = torch.float32) -> None:
+        """Arranges the weights for translating in `dtype`. They must never change again."""
+
+    def saved_weights(self) -> dict[str, Tensor]:
+        return dict(self.state_dict())
 
     def follow_schedule(self, dropout: float, attention_dropout: float, finished_epochs: int) -> None:
         """Training calls this before each step."""

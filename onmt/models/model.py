@@ -1,5 +1,7 @@
 """Our own models: an encoder, a decoder and the output layer."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -52,6 +54,9 @@ class Model(EncoderDecoder):
     def target_table(self) -> Tensor:
         return self.decoder.embeddings.table
 
+    def word_vectors(self, stack: Any) -> torch.nn.Module:
+        return stack.embeddings.make_embedding
+
     def forward(self, source: Packed, target: Packed | None = None) -> tuple[Tensor, ...]:
         encoded = self.encoder(source)
         return (encoded.states,) if target is None else (encoded.states, self.decoder(target, encoded))
@@ -84,7 +89,6 @@ class Model(EncoderDecoder):
 
     @torch.no_grad()
     def prepack_weights(self, dtype: torch.dtype = torch.float32) -> None:
-        """Arranges the weights for translating in `dtype`. They must never change again."""
         with autocast(self.device, dtype):
             for module in self.eval().modules():
                 if isinstance(module, Linear | RnnDecoder):

@@ -16,6 +16,7 @@ from onmt.config.transforms import TransformOptions
 from onmt.config.translation import SearchOptions, TranslateFiles, translation_options
 from onmt.errors import ConfigError, UserError, suggestion
 from onmt.files import StrPath, read_lines
+from onmt.hub_names import is_hub_name
 from onmt.paths import exists
 from onmt.translate.loading import engine_options
 
@@ -53,7 +54,7 @@ class ModelSetup:
             raise ConfigError("ct2_translator_args needs ct2_model, or engine: ctranslate2 in opt.")
         named = [transforms.src_subword_model, transforms.tgt_subword_model, search.phrase_table]
         for path in filter(None, [*self.paths, *named]):
-            if not exists(path):
+            if not exists(path) and not (path in self.paths and is_hub_name(path)):
                 raise ConfigError(f"{path} does not exist.")
 
 
@@ -106,7 +107,10 @@ def _setup(conf: ModelConf, models_root: str) -> ModelSetup:
     if "device_index" in arguments.model_fields_set and arguments.device in ("auto", "cuda"):
         given["gpu"] = arguments.device_index
     others = arguments.model_dump(exclude={"device", "device_index"}, exclude_none=True)
-    return ModelSetup(conf, [root / path for path in conf.paths], given, others, ref_is_prefix)
+    paths = [
+        Path(path) if is_hub_name(path) and not exists(root / Path(path).parent) else root / path for path in conf.paths
+    ]
+    return ModelSetup(conf, paths, given, others, ref_is_prefix)
 
 
 def _search_options(arguments: Mapping[str, Any]) -> dict[str, Any]:

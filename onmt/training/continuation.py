@@ -56,7 +56,7 @@ def continued_config(given: Mapping[str, Any], checkpoint: Checkpoint) -> TrainC
             "The architecture is that of %s, whatever the config says of %s.", checkpoint.path, ", ".join(ignored)
         )
     now = config.flat()
-    for key in (*keys, *_REPORTED):
+    for key in (*keys, *_REPORTED) if checkpoint.weights else ():
         if key in saved and (key in given or key not in _FILE_NAMES) and (now[key] or None) != (saved[key] or None):
             logger.info("%s changes%s.", key, "" if key == "data" else f" from {saved[key]} to {now[key]}")
     return config

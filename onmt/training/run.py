@@ -13,13 +13,15 @@ from pathlib import Path
 from typing import Any
 
 from onmt.checkpoint.checkpoint import Checkpoint
-from onmt.checkpoint.storage import load_checkpoint
+from onmt.checkpoint.opening import open_model
+from onmt.checkpoint.pretrained.checkpoint import PretrainedCheckpoint
 from onmt.config.data import DataOptions
 from onmt.config.run import RunOptions
 from onmt.config.train_config import TrainConfig, given_options
 from onmt.config.training import DeviceOptions
 from onmt.errors import ConfigError
 from onmt.files import StrPath
+from onmt.hub_names import is_pretrained
 from onmt.log import log_to_file
 from onmt.memory import keep_freed_memory
 from onmt.outputs import Output, check_outputs
@@ -29,6 +31,7 @@ from onmt.training.back_translation import with_back_translations
 from onmt.training.continuation import continued_config, first_step
 from onmt.training.deadline import Deadline
 from onmt.training.distributed import Ranks
+from onmt.training.fine_tuning.settings import fine_tuning_options, with_adapters
 from onmt.training.launch import launch
 from onmt.training.loop import Trainer
 from onmt.training.recipe import Recipe
@@ -59,7 +62,8 @@ def train(config: StrPath | Mapping[str, Any], **overrides: Any) -> TrainResult:
 
 def train_since(started: float, given: Mapping[str, Any]) -> TrainResult:
     """`train_minutes` count from `started`, on the monotonic clock."""
-    if RunOptions.pick(given).recipe == "auto" and not DeviceOptions.pick(given).gpu_ranks:
+    run = RunOptions.pick(given)
+    if (run.recipe == "auto" or is_pretrained(run.train_from or "latest")) and not DeviceOptions.pick(given).gpu_ranks:
         given = {"device": "auto", **given}
     if RunOptions.pick(given).back_translate:
         given = with_back_translations(given, lambda reverse: train_since(started, reverse).checkpoint)
@@ -83,7 +87,7 @@ def _train_rank(started: float, given: Mapping[str, Any], ranks: Ranks) -> Train
         wants_gpu = devices.gpu_ranks or ranks.size > 1
         device = choose_device(devices.device, ranks.local_rank if wants_gpu else None)
         stack.enter_context(ranks.connected(device, devices.timeout))
-        start = _starting_checkpoint(run, files, ranks)
+        start = with_adapters(_starting_checkpoint(run, files, ranks), given)
         if start and run.train_from == "latest":  # these two were for the run's first start
             given = {key: value for key, value in given.items() if key not in ("reset_optim", "update_vocab")}
             run = RunOptions.pick(given)
@@ -92,6 +96,8 @@ def _train_rank(started: float, given: Mapping[str, Any], ranks: Ranks) -> Train
         resumed = start if owns_start and step else None
         load_plugins(run.plugins)
         keep_freed_memory()
+        if isinstance(start, PretrainedCheckpoint):
+            given = fine_tuning_options(given, start, step, ranks.size)
         recipe = Recipe(given, start, resumed is not None, device, ranks, time.monotonic() - started)
         config = continued_config(recipe.options, start) if start else TrainConfig.parse(recipe.options)
         config = _with_seed(config, ranks)
@@ -146,7 +152,7 @@ def _starting_checkpoint(run: RunOptions, files: RunFiles, ranks: Ranks) -> Chec
         path = ranks.share(next(map(str, reversed(files.checkpoints())), None))
     if not path:
         return None
-    checkpoint = load_checkpoint(path)
+    checkpoint = open_model(path)
     return dataclasses.replace(checkpoint, assets=checkpoint.all_assets())
 
 

@@ -91,7 +91,9 @@ class RunFiles:
     def path_of(self, checkpoint: Checkpoint | None) -> Path | None:
         """Its name among these files, if it is one of them."""
         paths = filter(exists, [*map(self.at_step, self.steps()), self.best])
-        return next((path for path in paths if checkpoint and path.samefile(checkpoint.path)), None)
+        return next(
+            (path for path in paths if checkpoint and checkpoint.weights and path.samefile(checkpoint.path)), None
+        )
 
     def goes_on(self, start: Checkpoint | None, step: int) -> bool:
         """Whether a run from `start`, counting on from `step`, is the run that these files belong to."""

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 import torch
 
 from onmt.checkpoint.checkpoint import Checkpoint
-from onmt.checkpoint.storage import load_checkpoint
+from onmt.checkpoint.opening import open_model
+from onmt.checkpoint.pretrained.checkpoint import PretrainedCheckpoint
 from onmt.config.data import SIDES, Side
 from onmt.config.export import ctranslate2_obstacles
 from onmt.config.train_config import TrainConfig
@@ -28,11 +29,13 @@ from onmt.losses import LossCompute, LossSetup
 from onmt.losses.registry import build_losses, loss_options
 from onmt.model_builder import build_model, freeze
 from onmt.models.contextual import contextual_assets, word_pieces
+from onmt.models.interfaces import EncoderDecoder
 from onmt.models.model import Model
 from onmt.runtime import compute_dtype, random_stream
 from onmt.training.checks import check_options
 from onmt.training.continuation import with_vocabs
 from onmt.training.distributed import Ranks
+from onmt.training.fine_tuning.new_tokens import with_new_tokens
 from onmt.training.graphs import Graphs
 from onmt.training.learner import Learner
 from onmt.training.optimizer import Optimizer
@@ -53,12 +56,14 @@ def set_up(
     options_by_loss, selection = loss_options(config.objective), Selection(config.validation)
     check_options(config, options_by_loss)
 
+    if isinstance(start, PretrainedCheckpoint):
+        start = with_new_tokens(start, config)
     data = load_data(config, _first_assets(config, start))
     if ranks.share(data.fingerprint) != data.fingerprint:
         raise UserError(f"Rank {ranks.rank} reads other data than rank 0. Give every machine the same files.")
     with random_stream(derive_seed(config.run.seed, "weights")):
         if start is None:
-            model = _new_model(config, data)
+            model: EncoderDecoder = _new_model(config, data)
         else:
             start = _with_wanted_vocabs(config, data, start)
             model = start.build_model()
@@ -82,7 +87,7 @@ def set_up(
         Validator(data.validation, data.assets, config, compute) if data.validation else None,
         shortlist_asset(data.corpora, model.vocabs, start.assets if start else None, config.cache_dir),
     )
-    if start is not None:
+    if start is not None and start.weights:  # one from Hugging Face has no state of training
         state.restore(start, is_same_run)
     return state
 
@@ -114,6 +119,8 @@ def _new_model(config: TrainConfig, data: TrainingData) -> Model:
 
 
 def _with_wanted_vocabs(config: TrainConfig, data: TrainingData, start: Checkpoint) -> Checkpoint:
+    if isinstance(start, PretrainedCheckpoint):
+        return start
     if not config.run.update_vocab:
         logger.info("Going on from %s, with its vocabularies and tables. `update_vocab` takes new ones.", start.path)
         return start
@@ -121,13 +128,13 @@ def _with_wanted_vocabs(config: TrainConfig, data: TrainingData, start: Checkpoi
     return with_vocabs(start, vocabs, load_tables(config, vocabs, data, config.run.seed))
 
 
-def _graphs(model: Model, dtype: torch.dtype, options: DeviceOptions, ranks: Ranks) -> Graphs | None:
+def _graphs(model: EncoderDecoder, dtype: torch.dtype, options: DeviceOptions, ranks: Ranks) -> Graphs | None:
     are_wanted = ranks.size == 1 if options.cuda_graphs is None else options.cuda_graphs
     return Graphs(model, dtype) if are_wanted and model.can_replay and model.device.type == "cuda" else None
 
 
-def _frozen_model(path: str) -> Model:
-    return load_checkpoint(path).build_model().eval().requires_grad_(False)
+def _frozen_model(path: str) -> EncoderDecoder:
+    return open_model(path).build_model().eval().requires_grad_(False)
 
 
 def _decoder(config: TrainConfig, data: TrainingData, vocabs: Vocabs) -> Callable[[Sequence[Ids]], list[str]]:
@@ -138,11 +145,11 @@ def _decoder(config: TrainConfig, data: TrainingData, vocabs: Vocabs) -> Callabl
     return lambda targets: pipeline.undo_all([[tokens[index] for index in ids] for ids in targets])
 
 
-def _describe(model: Model, losses: Iterable[str], dtype: torch.dtype) -> None:
+def _describe(model: EncoderDecoder, losses: Iterable[str], dtype: torch.dtype) -> None:
     parameters = list(model.parameters())
     total, frozen = (sum(p.numel() for p in parameters), sum(p.numel() for p in parameters if not p.requires_grad))
     precision = str(dtype).removeprefix("torch.")
     logger.info(f"The model has {total:,} parameters, {frozen:,} of them frozen; on {model.device}, in {precision}.")
     logger.info("Losses: %s.", ", ".join(losses))
-    if obstacles := ctranslate2_obstacles(model.options):
+    if isinstance(model, Model) and (obstacles := ctranslate2_obstacles(model.options)):
         logger.info("This model cannot be exported to CTranslate2, because of %s.", ", ".join(obstacles))

@@ -68,7 +68,7 @@ class TrainingState:
             f"{name}.{key}": each for name, loss in self._losses.items() for key, each in loss.trained_state().items()
         }
         assets = {**self.data.assets, **self.shortlist}
-        return Checkpoint(dict(model.state_dict()), model.vocabs, self.config.flat(), assets, optim, heads, resume)
+        return Checkpoint(model.saved_weights(), model.vocabs, self.config.flat(), assets, optim, heads, resume)
 
     def restore(self, checkpoint: Checkpoint, is_same_run: bool) -> None:
         """The model has the checkpoint's weights already."""

@@ -14,7 +14,7 @@ from onmt.config.translation import SearchOptions
 from onmt.config.validation import ValidationOptions
 from onmt.data.batch import Example
 from onmt.data.batching import cut_batches
-from onmt.data.corpus import OVER_LIMIT, Corpus, CorpusLine, Dropped, encode_pairs, to_ids
+from onmt.data.corpus import TOO_LONG, Corpus, CorpusLine, Dropped, encode_pairs, to_ids
 from onmt.data.transform import Assets
 from onmt.evaluation import Scorer, metric_name
 from onmt.files import fingerprint, write_lines
@@ -64,8 +64,8 @@ class _ValidationSet:
         dropped = Dropped()
         dropped.add(unusable)
         corpus.refuse_if_empty(len(usable), dropped)
-        if OVER_LIMIT in dropped.counts:
-            logger.warning("Corpus %s, %s: %s, so left out.", corpus.describe(), dropped.where(OVER_LIMIT), OVER_LIMIT)
+        for reason in TOO_LONG & dropped.counts.keys():
+            logger.warning("Corpus %s, %s: %s, so left out.", corpus.describe(), dropped.where(reason), reason)
 
         search = SearchOptions.parse({"beam_size": self.options.valid_beam_size})
         transforms, tokenize = corpus.transforms, self.options.valid_tokenize

@@ -19,6 +19,7 @@ class Constraints:
         self.blocked_size, self.end, self.device = options.block_ngram_repeat, vocab.eos, device
         banned = vocab.never_written + [vocab.unk] * options.ban_unk_token
         self.banned = torch.tensor(banned, dtype=torch.long, device=device)
+        self.given = torch.tensor(list(vocab.given), dtype=torch.long, device=device)
         exempt = [vocab.ids[token] for token in options.ignore_when_blocking if token in vocab.ids]
         self.exempt = torch.tensor(exempt, dtype=torch.long, device=device)
         self.least_lengths = np.array([options.least_length(len(query.source)) for query in queries])
@@ -39,7 +40,7 @@ class Constraints:
             forced, tokens = (
                 to_device(each, self.device) for each in (np.flatnonzero(wanted >= 0), wanted[wanted >= 0])
             )
-            kept = log_probs[forced, tokens]
+            kept = log_probs[forced, tokens].masked_fill_(torch.isin(tokens, self.given), 0)
         log_probs.index_fill_(1, self.banned, -torch.inf)
         if step < self.longest_least:
             log_probs[:, self.end].masked_fill_(to_device(step < self.least_lengths[owners], self.device), -torch.inf)

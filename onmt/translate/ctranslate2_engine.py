@@ -179,7 +179,11 @@ class CTranslate2Engine:
             max_batch_size=self._group_size(len(examples), beam_size=20),
             max_input_length=0,
         )
-        return [each.log_probs for each in results]
+        given = self.vocabs.tgt.given
+        return [
+            [0 if index in given else score for index, score in zip([*target, -1], each.log_probs, strict=True)]
+            for (_, target), each in zip(examples, results, strict=True)
+        ]
 
 
 def _by_least_length(

@@ -16,7 +16,7 @@ class Ledger:
         self.finished: list[list[Hypothesis]] = [[] for _ in queries]
         self.running = np.arange(len(queries))  # the queries that the device works on
         self.limits = np.array([query.limit for query in queries])
-        self.ended = np.zeros(len(queries), int)
+        self.ended, self.to_beat = np.zeros(len(queries), int), np.full(len(queries), -np.inf)
         self.best_has_ended, self.is_done = np.zeros((2, len(queries)), bool)
         self.history = np.zeros((len(queries), 0), int)  # [rows, steps]
         self.attention: np.ndarray | None = None  # [rows, steps, S]
@@ -42,10 +42,18 @@ class Ledger:
             self._store(stored, ends, self._final_scores(scores, 0 if penalties is None else penalties))
             self.ended[running] += stored.sum(1)
             self.best_has_ended[running] |= ends[:, 0]
-            if options.finish_beam and not options.samples:
+            if options.follows_transformers:
+                for index in running[stored.any(1) & (self.ended[running] >= options.beam_size)]:
+                    self.to_beat[index] = sorted(each.score for each in self.finished[index])[-options.beam_size]
+            elif options.finish_beam and not options.samples:
                 going_on[self.best_has_ended[running] & (self.ended[running] >= options.beam_size)] = False
             elif not options.samples:
                 going_on[ends[:, 0] & (self.ended[running] >= options.n_best)] = False
+        if options.follows_transformers:  # done once the best so far would not be among the beam's best translations
+            best = np.where(going_on, self._final_scores(scores, 0), -np.inf).max(1)
+            going_on[best <= self.to_beat[running]] = False
+            self.keep(np.arange(len(running)), np.arange(rows.size).reshape(rows.shape)[:, : options.beam_size].ravel())
+            going_on = going_on[:, : options.beam_size]
         self.is_done[running] = ~going_on.any(1)
         return going_on
 

@@ -9,12 +9,14 @@ from onmt.config.data import SIDES
 from onmt.config.transforms import STORED_WITHOUT, TransformOptions
 from onmt.config.translation import EngineOptions, SearchOptions
 from onmt.data.assets import read_allowed_pieces, read_onmttok_files, read_subword_model
+from onmt.data.pretrained.conventions import CONVENTIONS_ASSET, Conventions
 from onmt.data.shortlist import SHORTLIST_ASSET
 from onmt.data.subwords import subword_kind
 from onmt.data.transform import Assets
 from onmt.data.vocab import Vocabs
 from onmt.errors import ConfigError
 from onmt.files import StrPath
+from onmt.hub_names import is_pretrained
 from onmt.paths import is_dir, is_file
 from onmt.translate.ctranslate2_engine import CTranslate2Engine, ctranslate2_device, refuse_unsupported_search
 from onmt.translate.engine import Engine
@@ -23,9 +25,13 @@ from onmt.translate.tags import with_chosen_tag
 logger = logging.getLogger(__name__)
 
 
+def _is_exported(path: StrPath) -> bool:
+    return is_dir(path) and not is_pretrained(path)
+
+
 def engine_options(paths: Sequence[StrPath], given: Mapping[str, Any]) -> EngineOptions:
     """Refuses what the engine cannot do, without reading a model. A folder needs no `engine`."""
-    has_folder = any(map(is_dir, paths))
+    has_folder = any(map(_is_exported, paths))
     options = EngineOptions.pick({"engine": "ctranslate2" if has_folder else "pytorch", **given})
     if options.engine == "ctranslate2":
         if len(paths) > 1:
@@ -51,21 +57,23 @@ def chosen_device(paths: Sequence[StrPath], given: Mapping[str, Any]) -> str:
 def load_model(
     paths: Sequence[StrPath], given: Mapping[str, Any], ctranslate2_arguments: Mapping[str, Any] | None = None
 ) -> tuple[Engine, TransformOptions, Assets, SearchOptions]:
-    """Takes checkpoints, or one CTranslate2 folder."""
+    """Takes checkpoints and Hugging Face models, or one CTranslate2 folder."""
     options = engine_options(paths, given)
-    if not is_dir(paths[0]):
+    if not _is_exported(paths[0]):
         # Imported here, since a folder starts without torch.
-        from onmt.checkpoint.storage import load_checkpoint
+        from onmt.checkpoint.opening import open_model
         from onmt.translate.checkpoint_engine import engine_for, fastest_engine
 
-        checkpoints = [load_checkpoint(path) for path in paths]
+        checkpoints = [open_model(path) for path in paths]
         first = checkpoints[0]
         transforms, assets = _overlay(first.transforms, first.all_assets(), first.vocabs, given)
         search = _search(first.default_search, given)
         if search.fast:
             engine_name = given.get("engine") or fastest_engine(checkpoints, options, search)
             options = _fast_options(
-                paths, {**given, "engine": engine_name}, all(SHORTLIST_ASSET in each.assets for each in checkpoints)
+                paths,
+                {**given, "engine": engine_name},
+                all(each.assets.keys() & {SHORTLIST_ASSET, CONVENTIONS_ASSET} for each in checkpoints),
             )
         return engine_for(checkpoints, options, ctranslate2_arguments), transforms, assets, search
     exported = read_folder(paths[0])
@@ -75,13 +83,13 @@ def load_model(
         exported.transforms or TransformOptions.parse(STORED_WITHOUT), exported.assets, exported.vocabs, given
     )
     if (search := _search(exported.default_search, given)).fast:
-        options = _fast_options(paths, given, is_file(exported.path / SHORTLIST_ASSET))
+        options = _fast_options(paths, given, is_file(exported.path / SHORTLIST_ASSET) or CONVENTIONS_ASSET in assets)
     engine = CTranslate2Engine(exported.path, exported.vocabs, options, ctranslate2_arguments or {})
     return engine, transforms, assets, search
 
 
 def _fast_options(paths: Sequence[StrPath], given: Mapping[str, Any], has_shortlist: bool) -> EngineOptions:
-    """The fastest precision, unless one is given."""
+    """The fastest precision, unless one is given. A pretrained model takes no shortlist, so it misses none."""
     if not has_shortlist:
         logger.warning("%s has no shortlist, so `fast` gains less. `onmt_release_model -shortlist` adds one.", paths[0])
     if engine_options(paths, given).engine == "pytorch":
@@ -103,6 +111,9 @@ def _overlay(
 ) -> tuple[TransformOptions, Assets]:
     """The model's own transforms, with the options in `given` laid on them."""
     values = {key: value for key, value in given.items() if key in TransformOptions.model_fields}
+    if conventions := Conventions.of(own_assets):
+        asked = TransformOptions.parse(own.model_dump() | {"tgt_lang": ""} | values)
+        own = conventions.choosable(own, asked.tgt_lang, has_own_prompt=bool(asked.prefix_in_use))
     options = with_chosen_tag(own, TransformOptions.parse(own.model_dump() | values), values, vocabs.src)
     assets = dict(own_assets)
     for side in SIDES:

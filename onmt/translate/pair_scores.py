@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from onmt.config.data import MAX_SENTENCE_TOKENS
 from onmt.config.translation import ScoreFiles
 from onmt.errors import UserError
 from onmt.files import STANDARD_STREAM, read_aligned
@@ -28,7 +27,7 @@ def score_file(files: ScoreFiles, options: Mapping[str, Any]) -> None:
     except UserError as error:
         matches = False
         logger.warning("%s Each cosine is nan.", error)
-    done, too_long = 0, []
+    done, too_long, vocab = 0, [], translator.engine.vocabs.tgt
     shows_progress = total is not None and files.output != STANDARD_STREAM
     with growing_file(files.output) as output, progress_bar(shows_progress) as progress:
         task = progress.add_task("Scoring", total=total)
@@ -42,13 +41,12 @@ def score_file(files: ScoreFiles, options: Mapping[str, Any]) -> None:
                 done += 1
                 too_long += [done] * source.is_too_long
                 is_usable = source.tokens and target.strip() and not source.is_too_long
-                output.write(
-                    f"{score / (len(source.prefix) + 1) if is_usable else math.nan:.6f}\t{cosine:.6f}\n".encode()
-                )
+                scored = sum(vocab.ids.get(token) not in vocab.given for token in source.prefix) + 1
+                output.write(f"{score / scored if is_usable else math.nan:.6f}\t{cosine:.6f}\n".encode())
             output.flush()
             progress.advance(task, len(block))
     if too_long:
         logger.warning(
             "%s: %d pairs are over the limit of %s tokens, so their scores are nan. The first is on line %d.",
-            *(files.src, len(too_long), f"{MAX_SENTENCE_TOKENS:,}", too_long[0]),
+            *(files.src, len(too_long), f"{vocab.longest:,}", too_long[0]),
         )

@@ -71,11 +71,18 @@ class Search:
             parents, tokens = sampled_candidates(by_sentence, to_device(uniforms.astype("f"), self.device), options)
         else:
             ranking = self.scores - penalties if penalties is not None and options.stepwise_penalty else self.scores
-            parents, tokens = best_candidates(log_probs, self.places, ranking, options.beam_size)
+            parents, tokens = best_candidates(
+                log_probs, self.places, ranking, options.beam_size * (1 + options.follows_transformers)
+            )
+            if options.follows_transformers:
+                parents, tokens, is_late = self._endings_last(parents, tokens)
         rows = self.places.gather(1, parents)
         scores = self.scores.gather(1, parents) + log_probs[rows, tokens]
         penalties = None if penalties is None else penalties.gather(1, parents)
         self.unrecorded.append((rows, tokens, scores, penalties, attention))
+        if options.follows_transformers:
+            scores.masked_fill_(is_late, -torch.inf)
+            rows, tokens, scores = (each[:, : options.beam_size] for each in (rows, tokens, scores))
         self.scores = scores.masked_fill(tokens == self.end, -torch.inf)
 
         waits = len(self.unrecorded) == self.between_waits or self.steps == self.last_step
@@ -88,6 +95,11 @@ class Search:
         if self.penalises_coverage and following.rows is not None:
             self.coverage = self.coverage[following.rows]
         return following
+
+    def _endings_last(self, parents: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Of twice the beam's candidates. Also says which end, but were not among the beam's best."""
+        ends, places = (tokens == self.end).sort(stable=True)
+        return parents.gather(1, places), tokens.gather(1, places), ends & (places >= self.options.beam_size)
 
     def _record(self) -> np.ndarray:
         for step in self.unrecorded:

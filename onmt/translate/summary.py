@@ -6,7 +6,6 @@ import math
 import time
 from collections.abc import Sequence
 
-from onmt.config.data import MAX_SENTENCE_TOKENS
 from onmt.config.translation import TranslateFiles
 from onmt.data.vocab import HIGH_UNKNOWN_RATE
 from onmt.errors import UserError
@@ -25,7 +24,7 @@ class Summary:
     def __init__(self, files: TranslateFiles, translator: Translator, total: int | None) -> None:
         self.files, self.known, self.total = files, translator.engine.vocabs.src.ids, total
         self.started = self.announced = time.monotonic()
-        self.lines = 0
+        self.lines, self.longest = 0, translator.engine.vocabs.src.longest
         self.sums: dict[str, float] = collections.defaultdict(float)
         self.named: dict[str, list[int]] = collections.defaultdict(list)
 
@@ -86,6 +85,6 @@ class Summary:
             logger.warning("%s: the translation reached the length limit (max_length_ratio).", self._where("cut"))
         if sums["too long"]:
             raise UserError(
-                f"{self._where('too long')}: over the limit of {MAX_SENTENCE_TOKENS:,} tokens, so left blank. "
+                f"{self._where('too long')}: over the limit of {self.longest:,} tokens, so left blank. "
                 "Every other line is translated. Split long lines into sentences."
             )

@@ -6,6 +6,7 @@ from onmt.config.data import language_code, language_tag
 from onmt.config.transforms import LANGUAGE_TAG, TransformOptions
 from onmt.data.vocab import Vocab
 from onmt.errors import ConfigError, UserError, quoted
+from onmt.language_codes import closest_code
 
 
 def with_vocabulary_tags(options: TransformOptions, vocab: Vocab) -> TransformOptions:
@@ -28,6 +29,8 @@ def tag_for(options: TransformOptions, language: str) -> str:
     base = code.split("-")[0]
     if tag := tags.get(code) or tags.get(base) or (language_tag(code) in options.src_tags and language_tag(code)):
         return tag
+    if closest := closest_code(language, tags):
+        return tags[closest]
     if tags:
         raise UserError(f"tgt_lang: the model does not know {quoted(language)}. Its languages are: {', '.join(tags)}.")
     # The source's language passes too, since `dual_training` goes both ways without a tag.

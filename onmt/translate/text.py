@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from onmt.config.data import MAX_SENTENCE_TOKENS
 from onmt.config.transforms import TransformOptions
+from onmt.data.pretrained.conventions import CONVENTIONS_ASSET
 from onmt.data.subwords import WORDPIECE_ASSET
 from onmt.data.transform import Assets, split_tokens
 from onmt.data.transforms import Pipeline
@@ -48,6 +49,7 @@ class Source:
     """A line as the model reads it."""
 
     sentences: list[Sentence]  # at least one
+    longest: int = MAX_SENTENCE_TOKENS  # that the model takes
 
     @property
     def tokens(self) -> list[str]:
@@ -59,7 +61,7 @@ class Source:
 
     @property
     def is_too_long(self) -> bool:
-        return any(sentence.length > MAX_SENTENCE_TOKENS for sentence in self.sentences)
+        return any(sentence.length > self.longest for sentence in self.sentences)
 
 
 class _Draft(NamedTuple):
@@ -123,7 +125,7 @@ class TextPath:
     ) -> list[Source]:
         """`targets` are the starts of the translations, or with `whole`, all of them."""
         if splits is None:
-            splits = not _TAKE_RAW_TEXT.isdisjoint(self.options.transforms)
+            splits = CONVENTIONS_ASSET in self.assets or not _TAKE_RAW_TEXT.isdisjoint(self.options.transforms)
         by_line = []
         for number, (line, target, language) in enumerate(zip(lines, targets, languages, strict=True), first_line + 1):
             try:
@@ -131,7 +133,7 @@ class TextPath:
             except UserError as error:
                 raise UserError(f"Line {number}: {error}") from None
         sentences = iter(self._tokenize(list(itertools.chain(*by_line)), whole))
-        return [Source([next(sentences) for _ in drafts]) for drafts in by_line]
+        return [Source([next(sentences) for _ in drafts], self.vocabs.src.longest) for drafts in by_line]
 
     def _drafts(self, line: str, target: str, language: str | None, splits: bool, whole: bool) -> list[_Draft]:
         line = "\n".join(map(self._clean, line.strip("\n").split("\n")))  # a break ends a sentence

@@ -89,4 +89,5 @@ class TorchEngine:
             by_token = [
                 self._log_probs(self._logits(parts)).gather(1, labels[:, None])[:, 0] for labels, *parts in pieces
             ]
-        return batches[0].target.layout.sum(torch.cat(by_token)).tolist()
+        is_given = torch.isin(batches[0].labels, batches[0].labels.new_tensor(list(self.vocabs.tgt.given)))
+        return batches[0].target.layout.sum(torch.cat(by_token).masked_fill(is_given, 0)).tolist()

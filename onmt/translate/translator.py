@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from onmt.config.data import MAX_SENTENCE_TOKENS
 from onmt.config.transforms import TransformOptions
 from onmt.config.translation import SearchOptions, translation_options
 from onmt.data.batching import cut_batches
@@ -75,7 +74,7 @@ class Translator:
 
     @classmethod
     def load(cls, model: StrPath | Sequence[StrPath], plugins: Sequence[StrPath] = (), **options: Any) -> Self:
-        """Takes checkpoints or a CTranslate2 folder, and the engine, search and transform options."""
+        """Takes checkpoints, Hugging Face models or a CTranslate2 folder, and the options of `onmt_translate`."""
         given = translation_options(options)
         SearchOptions.pick(given)  # a bad one is refused before the model is read
         load_plugins(_paths(plugins), forget_earlier=False)
@@ -158,7 +157,7 @@ class Translator:
         sources = self.read_all(list(lines), targets, whole, tgt_lang, options=options)
         for number, source in enumerate(sources, start=1):
             if source.is_too_long:
-                raise UserError(f"Sentence {number} is over the limit of {MAX_SENTENCE_TOKENS:,} tokens. Split it.")
+                raise UserError(f"Sentence {number} is over the limit of {source.longest:,} tokens. Split it.")
         return sources
 
     def read(self, line: str, target: str = "", tgt_lang: str | None = None) -> Source:
@@ -183,7 +182,8 @@ class Translator:
 
     def _batches(self, sentences: Sequence[Sentence], options: SearchOptions) -> list[list[int]]:
         """Blank and overlong sentences are in none."""
-        fitting = (i for i, each in enumerate(sentences) if each.tokens and each.length <= MAX_SENTENCE_TOKENS)
+        longest = self.engine.vocabs.src.longest
+        fitting = (i for i, each in enumerate(sentences) if each.tokens and each.length <= longest)
         usable = np.fromiter(fitting, int)
         lengths = np.array([sentences[i].length for i in usable], int)[:, None]
         if options.batch_size:
@@ -225,7 +225,8 @@ class Translator:
     ) -> list[list[Translation]]:
         def query(index: int) -> Query:
             source, prefix = self._encode(sentences[index])
-            return Query(source, prefix, options.length_limit(len(source), len(prefix)), seeds[index])
+            limit = min(options.length_limit(len(source), len(prefix)), self.engine.vocabs.tgt.positions)
+            return Query(source, prefix, limit, seeds[index])
 
         def search(queries: Sequence[Query]) -> list[list[Hypothesis]]:
             return self.engine.search(queries, options, with_attention or options.replace_unk)

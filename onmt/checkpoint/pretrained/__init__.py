@@ -1,0 +1,1 @@
+"""Hugging Face models as checkpoints: opened, fine-tuned and released."""

@@ -1,0 +1,1 @@
+"""How a Hugging Face model reads and writes text. Nothing here imports torch or transformers."""

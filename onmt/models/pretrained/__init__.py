@@ -1,0 +1,1 @@
+"""Hugging Face encoder-decoders behind our model interface. The layers are transformers' own."""

@@ -1,0 +1,147 @@
+"""The adapter from transformers' encoder-decoders to `EncoderDecoder`."""
+
+import functools
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from onmt.data.batch import Collator, Layout, Packed
+from onmt.data.pretrained.conventions import Conventions
+from onmt.data.vocab import Vocabs
+from onmt.models.dropout import Dropout
+from onmt.models.interfaces import DecoderState, EncoderDecoder, OutputLayer, Sizes
+from onmt.models.onednn import compiles, usual_rows
+from onmt.models.pretrained.lora import Lora
+from onmt.models.pretrained.packing import (
+    Call,
+    Decoding,
+    PositionBias,
+    WholeSentences,
+    true_positions,
+    without_cut_tokens,
+)
+from onmt.models.products import Linear, prepared
+from onmt.runtime import autocast
+
+_CROSS_ATTENTION = ("encoder_attn", "EncDecAttention")
+_ATTENTION = ("self_attn", "SelfAttention", *_CROSS_ATTENTION)
+
+
+class PretrainedModel(EncoderDecoder):
+    """Marian, NLLB, M2M-100, mBART or T5. It takes the network over, whose own `forward` no longer works."""
+
+    encoder: Any
+    decoder: Any
+    output_bias: Tensor | None
+
+    def __init__(self, network: Any, vocabs: Vocabs, conventions: Conventions, lora: Lora | None = None) -> None:
+        super().__init__()
+        self.vocabs, self.conventions, self.lora = vocabs, conventions, lora
+        self.encoder, self.decoder, self.generator = network.get_encoder(), network.get_decoder(), network.lm_head
+        self.__dict__["network"] = network  # not a submodule, or each weight would have two names
+        bias = getattr(network, "final_logits_bias", None)
+        self.register_buffer("output_bias", None if bias is None else bias[0], persistent=False)
+        self.width = network.config.d_model
+        self.output_scale = self.width**-0.5 if getattr(network.config, "scale_decoder_outputs", False) else 1
+        self.attention_dropout = Dropout(is_on_attention=True)
+        self._logits: Any = None
+        self._scheduled: tuple[float, ...] = ()
+        for stack in (self.encoder, self.decoder):
+            _take_over(stack)
+        self.train()
+
+    @property
+    def collator(self) -> Collator:
+        return Collator(self.vocabs, self.device, src_eos=not self.conventions.code_ends_source)
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(self.width, self.width, self.width, len(self.vocabs.tgt))
+
+    @property
+    def target_table(self) -> Tensor:
+        return self.decoder.embed_tokens.weight
+
+    def word_vectors(self, stack: Any) -> nn.Module:
+        return stack.embed_tokens
+
+    def saved_weights(self) -> dict[str, Tensor]:
+        return self.lora.weights() if self.lora else dict(self.network.state_dict())
+
+    def _run(self, stack: Any, tokens: Packed, source: Layout | None = None, **arguments: Any) -> Tensor:
+        """May give some more rows than there are tokens."""
+        ids, layout, is_kept = tokens.ids, tokens.layout, tokens.is_kept
+        rows = usual_rows(len(ids)) if compiles(self.target_table) else len(ids)
+
+        def filled(values: Tensor) -> Tensor:
+            return nn.functional.pad(values, (0, rows - len(values)))
+
+        attend = WholeSentences(layout, source, _position_bias(stack), self.attention_dropout)
+        call = Call(attend, filled(layout.position), None if is_kept is None else filled(is_kept))
+        return call.run(stack, filled(ids), **arguments)
+
+    def forward(self, source: Packed, target: Packed | None = None) -> tuple[Tensor, ...]:
+        encoded = self._run(self.encoder, source)
+        if target is None:
+            return (encoded[: len(source.ids)],)
+        decoded = self._run(
+            self.decoder, target, source.layout, encoder_hidden_states=encoded[:, None], use_cache=False
+        )
+        return encoded[: len(source.ids)], decoded[: len(target.ids)]
+
+    def start_decoding(self, source: Packed) -> DecoderState:
+        encoded, bias = self._run(self.encoder, source), _position_bias(self.decoder)
+        return Decoding(self.decoder, encoded, source.layout, bias, self.attention_dropout)
+
+    def output_layer(self, decoder_states: Tensor) -> OutputLayer:
+        return OutputLayer(decoder_states * self.output_scale, self.generator.weight, self.output_bias)
+
+    def logits(self, decoder_states: Tensor) -> Tensor:
+        return self._logits(decoder_states * self.output_scale) if self._logits else super().logits(decoder_states)
+
+    def follow_schedule(self, dropout: float, attention_dropout: float, finished_epochs: int) -> None:
+        if self._scheduled == (wanted := (dropout, attention_dropout)):
+            return
+        self._scheduled = wanted
+        for module in self.modules():
+            if isinstance(module, Dropout):
+                module.rate = attention_dropout if module.is_on_attention else dropout
+            elif isinstance(getattr(module, "dropout", None), float):
+                module.__dict__["dropout"] = dropout
+
+    @torch.no_grad()
+    def prepack_weights(self, dtype: torch.dtype = torch.float32) -> None:
+        if self.lora:
+            self.lora.merge()
+            self.lora = None
+        with autocast(self.device, dtype):
+            self._logits = prepared(self.generator.weight, self.output_bias)
+            for module in (*self.eval().encoder.modules(), *self.decoder.modules()):
+                if isinstance(module, Linear):
+                    module.prepack_weights()
+
+
+def _take_over(stack: Any) -> None:
+    stack.layerdrop = 0  # a skipped layer would have no gradient for DDP, and differ between a loss's passes
+    stack.embed_tokens.register_forward_hook(without_cut_tokens)
+    if hasattr(stack, "embed_positions"):
+        stack.embed_positions.register_forward_hook(true_positions)
+    for name, module in list(stack.named_modules()):
+        if name.endswith(_ATTENTION):
+            module.reads_source = name.endswith(_CROSS_ATTENTION)
+        elif isinstance(module, nn.Dropout):
+            stack.set_submodule(name, Dropout())
+        elif type(module) is nn.Linear:
+            module.__class__ = Linear
+
+
+def _position_bias(stack: Any) -> PositionBias | None:
+    """T5's first layer makes one for all."""
+    if not hasattr(stack, "block"):
+        return None
+    return functools.partial(_t5_bias, stack.block[0].layer[0].SelfAttention)
+
+
+def _t5_bias(layer: Any, queries: int, keys: int, start: int) -> Tensor:
+    return layer.compute_bias(queries, keys, past_seen_tokens=start)

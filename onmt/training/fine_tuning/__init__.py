@@ -1,0 +1,1 @@
+"""What a run does differently when it starts from a Hugging Face model."""
