@@ -32,7 +32,7 @@ class Memory(NamedTuple):
         return Memory(self.keys.index_select(0, indices), self.values.index_select(0, indices), bias)
 
 
-class _Scores(torch.autograd.Function):
+class Scores(torch.autograd.Function):
     """`queries·keysᵀ`. Autograd's own gradient for the keys is transposed, and would take a slow copy."""
 
     @staticmethod
@@ -46,14 +46,14 @@ class _Scores(torch.autograd.Function):
         return gradient @ keys, gradient.mT @ queries
 
 
-def _softmax(scores: Tensor) -> Tensor:
+def softmax_over_keys(scores: Tensor) -> Tensor:
     """A CPU's is ten times slower on rows that are shorter than a register, and five times in bf16."""
     if not scores.is_cpu:
         return scores.softmax(3)
     if (width := scores.size(3)) >= _VECTOR:
         return full_precision(scores).softmax(3).to(scores.dtype)
     widened = nn.functional.pad(scores, (0, _VECTOR - width), value=-torch.inf)
-    return _softmax(widened)[..., :width].contiguous()
+    return softmax_over_keys(widened)[..., :width].contiguous()
 
 
 class MultiHeadAttention(nn.Module):
@@ -99,7 +99,7 @@ class MultiHeadAttention(nn.Module):
 
     def _attend(self, queries: Tensor, memory: Memory, causal: bool, start: int) -> tuple[Tensor, Tensor]:
         queries = queries * queries.size(3) ** -0.5  # before the product, which could overflow in fp16
-        scores = _Scores.apply(queries, memory.keys)  # [B, heads, T, S]
+        scores = Scores.apply(queries, memory.keys)  # [B, heads, T, S]
         length, width = scores.shape[2:]
         if self.max_distance:
             table = self.relative_positions_embeddings.weight
@@ -108,7 +108,7 @@ class MultiHeadAttention(nn.Module):
             table_rows = (distances.clamp(-self.max_distance, self.max_distance) + self.max_distance).expand_as(scores)
             scores = scores + (queries @ table.t()).gather(3, table_rows)
         bias = scores.new_full((length, width), -torch.inf).triu(1) if causal else memory.bias
-        weights = _softmax(scores if bias is None else scores + bias)
+        weights = softmax_over_keys(scores if bias is None else scores + bias)
         kept = self.dropout(weights)
         context = kept @ memory.values
         if self.max_distance:

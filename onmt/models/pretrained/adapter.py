@@ -6,23 +6,24 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from onmt.data.batch import Collator, Layout, Packed
+from onmt.data.batch import Collator, Packed
 from onmt.data.pretrained.conventions import Conventions
 from onmt.data.vocab import Vocabs
 from onmt.models.dropout import Dropout
 from onmt.models.interfaces import DecoderState, EncoderDecoder, OutputLayer, Sizes
-from onmt.models.onednn import compiles, usual_rows
+from onmt.models.onednn import first_rows
 from onmt.models.pretrained.lora import Lora
 from onmt.models.pretrained.packing import (
     Call,
     Decoding,
     PositionBias,
+    Rows,
     WholeSentences,
     true_positions,
     without_cut_tokens,
 )
 from onmt.models.products import Linear, prepared
-from onmt.runtime import autocast
+from onmt.runtime import autocast, product_dtype
 
 _CROSS_ATTENTION = ("encoder_attn", "EncDecAttention")
 _ATTENTION = ("self_attn", "SelfAttention", *_CROSS_ATTENTION)
@@ -69,30 +70,23 @@ class PretrainedModel(EncoderDecoder):
     def saved_weights(self) -> dict[str, Tensor]:
         return self.lora.weights() if self.lora else dict(self.network.state_dict())
 
-    def _run(self, stack: Any, tokens: Packed, source: Layout | None = None, **arguments: Any) -> Tensor:
-        """May give some more rows than there are tokens."""
-        ids, layout, is_kept = tokens.ids, tokens.layout, tokens.is_kept
-        rows = usual_rows(len(ids)) if compiles(self.target_table) else len(ids)
-
-        def filled(values: Tensor) -> Tensor:
-            return nn.functional.pad(values, (0, rows - len(values)))
-
-        attend = WholeSentences(layout, source, _position_bias(stack), self.attention_dropout)
-        call = Call(attend, filled(layout.position), None if is_kept is None else filled(is_kept))
-        return call.run(stack, filled(ids), **arguments)
+    def _run(self, stack: Any, tokens: Packed, source: Rows | None = None, **arguments: Any) -> tuple[Tensor, Rows]:
+        rows = Rows.of(tokens.layout, stack.config.num_attention_heads, self.target_table)
+        attend = WholeSentences(rows, source, _position_bias(stack), self.attention_dropout)
+        is_kept = None if tokens.is_kept is None else rows.filled(tokens.is_kept)
+        call = Call(attend, rows.filled(tokens.layout.position), is_kept)
+        return call.run(stack, rows.filled(tokens.ids), **arguments), rows
 
     def forward(self, source: Packed, target: Packed | None = None) -> tuple[Tensor, ...]:
-        encoded = self._run(self.encoder, source)
+        encoded, rows = self._run(self.encoder, source)
         if target is None:
-            return (encoded[: len(source.ids)],)
-        decoded = self._run(
-            self.decoder, target, source.layout, encoder_hidden_states=encoded[:, None], use_cache=False
-        )
-        return encoded[: len(source.ids)], decoded[: len(target.ids)]
+            return (first_rows(encoded, len(source.ids)),)
+        decoded, _ = self._run(self.decoder, target, rows, encoder_hidden_states=encoded[:, None], use_cache=False)
+        return first_rows(encoded, len(source.ids)), first_rows(decoded, len(target.ids))
 
     def start_decoding(self, source: Packed) -> DecoderState:
-        encoded, bias = self._run(self.encoder, source), _position_bias(self.decoder)
-        return Decoding(self.decoder, encoded, source.layout, bias, self.attention_dropout)
+        encoded, rows = self._run(self.encoder, source)
+        return Decoding(self.decoder, encoded, rows, _position_bias(self.decoder), self.attention_dropout)
 
     def output_layer(self, decoder_states: Tensor) -> OutputLayer:
         return OutputLayer(decoder_states * self.output_scale, self.generator.weight, self.output_bias)
@@ -122,6 +116,28 @@ class PretrainedModel(EncoderDecoder):
                     module.prepack_weights()
 
 
+class _FrozenLinear(Linear):
+    """The layer under an adapter. Autocast would convert its weight anew for each batch."""
+
+    _converted: tuple[Tensor, Tensor | None] | None = None
+
+    def prepack_weights(self) -> None:
+        self._converted = None
+        super().prepack_weights()
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not torch.is_grad_enabled() or (dtype := product_dtype(x)) == self.weight.dtype:
+            return super().forward(x)
+        if self._converted is None or self._converted[0].dtype != dtype:
+            self._converted = self.weight.to(dtype), None if self.bias is None else self.bias.to(dtype)
+        return nn.functional.linear(x, *self._converted)
+
+
+def _convert_once(_layer: nn.Module, arguments: tuple[Tensor]) -> tuple[Tensor]:
+    """A forward pre-hook. A layer and its adapter would each convert their input, and each its gradient."""
+    return (arguments[0].to(product_dtype(arguments[0])),)
+
+
 def _take_over(stack: Any) -> None:
     stack.layerdrop = 0  # a skipped layer would have no gradient for DDP, and differ between a loss's passes
     stack.embed_tokens.register_forward_hook(without_cut_tokens)
@@ -132,8 +148,11 @@ def _take_over(stack: Any) -> None:
             module.reads_source = name.endswith(_CROSS_ATTENTION)
         elif isinstance(module, nn.Dropout):
             stack.set_submodule(name, Dropout())
+        elif hasattr(module, "base_layer"):
+            module.cast_input_dtype_enabled = False  # peft would take it back to the weights' precision
+            module.register_forward_pre_hook(_convert_once)
         elif type(module) is nn.Linear:
-            module.__class__ = Linear
+            module.__class__ = _FrozenLinear if name.endswith("base_layer") else Linear
 
 
 def _position_bias(stack: Any) -> PositionBias | None:

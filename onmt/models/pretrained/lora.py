@@ -26,7 +26,7 @@ class _WithLastRows(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
-        return None, gradient[-ctx.count :]
+        return None, gradient.narrow_copy(0, len(gradient) - ctx.count, ctx.count).to_dense()
 
 
 class _AddedRows(nn.Module):
@@ -53,6 +53,7 @@ class Lora:
         self.tables: list[Any] = token_tables(network) if added_tokens else []
         rows = {table.weight: _AddedRows(table.weight, added_tokens) for table in self.tables}
         for table in self.tables:
+            table.sparse = True  # a lookup's gradient then has only its own rows
             parametrize.register_parametrization(table, "weight", rows[table.weight])
         self.trained = {name: each for name, each in network.named_parameters() if each.requires_grad}
 

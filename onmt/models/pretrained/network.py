@@ -52,6 +52,10 @@ def check_settings(settings: Mapping[str, Any], name: str) -> None:
     if (kind := settings.get("model_type")) in MODEL_TYPES:
         if settings.get("share_encoder_decoder_embeddings") is False:
             raise UserError(f"{name} has a vocabulary for each side, and only Marian models with one are supported.")
+        if settings.get("encoder_attention_heads") != settings.get("decoder_attention_heads"):
+            raise UserError(
+                f"{name} has different numbers of heads in its encoder and decoder, which is not supported."
+            )
         return
     library = transformers()
     if not isinstance(kind, str) or kind not in library.CONFIG_MAPPING:

@@ -7,14 +7,14 @@ and they ask the `Call` that is under way.
 import contextvars
 import dataclasses
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import torch
 from torch import Tensor, nn
 
 from onmt.data.batch import Layout
-from onmt.models.attention import Memory
-from onmt.runtime import autocast
+from onmt.models.attention import Arrangement, Memory, Scores, softmax_over_keys
+from onmt.models.spare_rows import with_spare_rows
 
 ATTENTION = "onmt_packed"  # its name among transformers' implementations
 
@@ -68,24 +68,40 @@ def without_cut_tokens(_module: Any, _arguments: Any, output: Tensor) -> Tensor:
     return output if is_kept is None else output * is_kept[:, None, None]
 
 
-def _memory(keys: Tensor, values: Tensor, layout: Layout, bias: Tensor | None) -> Memory:
-    return Memory(*(layout.pad_heads(each[: layout.tokens], each.size(1)) for each in (keys, values)), bias)
+class Rows(NamedTuple):
+    """One side's tokens in a stack, which may have spare rows after them."""
 
+    layout: Layout
+    count: int
+    arrangement: Arrangement
 
-def _padding(layout: Layout) -> Tensor | None:
-    return layout.padding_bias[:, None, None] if layout.has_padding else None
+    @classmethod
+    def of(cls, layout: Layout, heads: int, like: Tensor) -> Self:
+        rows, arrangement = with_spare_rows(like.new_empty(layout.tokens, 0), layout, heads)
+        return cls(layout, len(rows), arrangement)
+
+    def filled(self, values: Tensor) -> Tensor:
+        return nn.functional.pad(values, (0, self.count - len(values)))
+
+    def padded(self, packed: Tensor) -> Tensor:
+        return self.arrangement.pad_heads(packed, packed.size(1))
+
+    @property
+    def padding_bias(self) -> Tensor | None:
+        return self.layout.padding_bias[:, None, None] if self.layout.has_padding else None
+
+    def memory(self, keys: Tensor, values: Tensor) -> Memory:
+        return Memory(self.padded(keys), self.padded(values), self.padding_bias)
 
 
 def _weights(queries: Tensor, memory: Memory) -> Tensor:
-    scores = queries @ memory.keys.transpose(2, 3)
-    return (scores if memory.bias is None else scores + memory.bias).softmax(3)
+    scores = Scores.apply(queries, memory.keys)
+    return softmax_over_keys(scores if memory.bias is None else scores + memory.bias)
 
 
 def _context(queries: Tensor, memory: Memory, dropout: Any) -> Tensor:
-    if queries.is_cpu and torch.is_grad_enabled():  # the CPU's fused kernel has no dropout, and bf16 compiles shapes
-        with autocast(queries.device, torch.float32):
-            weights = _weights(queries.float(), memory._replace(keys=memory.keys.float()))
-            return (dropout(weights) @ memory.values.float()).to(queries.dtype)
+    if queries.is_cpu and torch.is_grad_enabled():  # the CPU's fused kernel has no dropout
+        return dropout(_weights(queries, memory)) @ memory.values
     bias = None if memory.bias is None else memory.bias.to(queries.dtype).contiguous()
     return nn.functional.scaled_dot_product_attention(queries, *memory[:2], bias, dropout.active_rate, scale=1)
 
@@ -93,27 +109,27 @@ def _context(queries: Tensor, memory: Memory, dropout: Any) -> Tensor:
 class WholeSentences:
     """Attention under teacher forcing: of an encoder, or with `source` of a decoder."""
 
-    def __init__(self, own: Layout, source: Layout | None, position_bias: PositionBias | None, dropout: Any) -> None:
-        self.own, self.source, self.dropout, longest = own, source, dropout, own.longest
-        self.bias = torch.full((longest, longest), -torch.inf, device=own.device).triu(1) if source else _padding(own)
+    def __init__(self, own: Rows, source: Rows | None, position_bias: PositionBias | None, dropout: Any) -> None:
+        self.own, self.source, self.dropout, longest = own, source, dropout, own.layout.longest
+        self.bias = own.padding_bias
+        if source:
+            self.bias = torch.full((1, 1, longest, longest), -torch.inf, device=own.layout.device).triu(1)
         if position_bias:
             self.bias = position_bias(longest, longest, 0) + (0 if self.bias is None else self.bias)
 
     def __call__(self, layer: Any, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        own, (rows, heads, _) = self.own, queries.shape
         if layer.reads_source and self.source:
-            memory = _memory(keys, values, self.source, _padding(self.source))
+            memory = self.source.memory(keys, values)
         else:
-            memory = _memory(keys, values, own, self.bias)
-        context = own.pack_heads(_context(own.pad_heads(queries[: own.tokens], heads), memory, self.dropout))
-        return context if rows == own.tokens else nn.functional.pad(context, (0, 0, 0, rows - own.tokens))
+            memory = self.own.memory(keys, values)._replace(bias=self.bias)
+        return self.own.arrangement.pack_heads(_context(self.own.padded(queries), memory, self.dropout))
 
 
 class Decoding:
     """A decoder's state. A sentence's rows share the keys and values of its source."""
 
     def __init__(
-        self, decoder: nn.Module, encoded: Tensor, source: Layout, position_bias: PositionBias | None, dropout: Any
+        self, decoder: nn.Module, encoded: Tensor, source: Rows, position_bias: PositionBias | None, dropout: Any
     ) -> None:
         self.decoder, self.encoded, self.source = decoder, encoded[:, None], source
         self.position_bias, self.dropout, self.position = position_bias, dropout, 0
@@ -142,7 +158,7 @@ class Decoding:
             keys, values = self._extended(layer, keys, values).permute(1, 2, 3, 0, 4)
             return _context(queries[:, :, None], Memory(keys, values, self.bias), self.dropout)
         if layer not in self.memories:
-            self.memories[layer] = _memory(keys, values, self.source, _padding(self.source))
+            self.memories[layer] = self.source.memory(keys, values)
         memory = self.memories[layer]
         self.last_queries = queries.unflatten(0, (len(memory.keys), -1)).transpose(1, 2), memory
         return _context(*self.last_queries, self.dropout).transpose(1, 2)
