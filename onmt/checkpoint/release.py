@@ -10,6 +10,7 @@ from onmt.checkpoint.folding import fold_projections
 from onmt.checkpoint.opening import open_model
 from onmt.checkpoint.pretrained.checkpoint import PretrainedCheckpoint
 from onmt.checkpoint.pretrained.release import write_huggingface
+from onmt.checkpoint.shrinking import with_decoder_layers
 from onmt.checkpoint.storage import save_checkpoint
 from onmt.config.data import SIDES
 from onmt.config.export import ReleaseOptions
@@ -37,6 +38,8 @@ def release_model(options: ReleaseOptions) -> None:
         raise ConfigError(
             "shortlist: a Hugging Face model knows far more words than your files show, so it takes none."
         )
+    if options.dec_layers:
+        checkpoint = with_decoder_layers(checkpoint, options.dec_layers)
     if options.shortlist:
         learnt = shortlist_from_files(options.shortlist, checkpoint.transforms, checkpoint.assets, checkpoint.vocabs)
         checkpoint = dataclasses.replace(checkpoint, assets={**checkpoint.assets, **learnt})

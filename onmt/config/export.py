@@ -29,6 +29,7 @@ class ReleaseOptions(Options):
         "pytorch", "`ctranslate2` takes Transformers only, and `huggingface` a model that came from there."
     )
     quantization: Quantization | None = option(None, "Precision of CTranslate2's weights.")
+    dec_layers: int | None = option(None, "Keep only so many decoder layers, as the start of a student.", ge=1)
     shortlist: list[str] = option(
         [], "The training corpus's source and target file, to learn the shortlist of `-fast` anew."
     )

@@ -12,7 +12,7 @@ from onmt.runtime import product_dtype
 
 Product = Callable[[Tensor], Tensor]
 # oneDNN compiles a kernel for each number of rows, which does not pay for tiny weights.
-_LEAST_PACKED_ELEMENTS, _MOST_UNPADDED_ROWS = 2**14, 16
+_LEAST_PACKED_ELEMENTS, _MOST_UNPADDED_ROWS = 2**14, 8
 _LEAST_SHARED_ROWS = 32
 
 
@@ -30,7 +30,7 @@ def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
 
     def product(x: Tensor) -> Tensor:
         x, rows = x if x.dtype == dtype else x.to(dtype), x.size(0)
-        if rows <= _MOST_UNPADDED_ROWS or not (missing := -rows % max(2 ** (rows.bit_length() - 4), 16)):
+        if rows <= _MOST_UNPADDED_ROWS or not (missing := -rows % max(2 ** (rows.bit_length() - 3), 8)):
             return linear(x, packed(), bias, "none", [], "")
         return linear(torch.cat([x, x[:missing]]), packed(), bias, "none", [], "")[:rows]
 

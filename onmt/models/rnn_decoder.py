@@ -70,6 +70,7 @@ class _Products:
 
     from_input: list[Product]  # the first takes the fed-back output alone
     from_state: list[Product]
+    from_words: Product | None = None  # in search, where the words come a step at a time
     query: Product = _unchanged
     output: Product = _unchanged
     with_keys: Product | None = None  # these two hold one batch's memory, in training on a CPU
@@ -111,6 +112,8 @@ class RnnDecoder(nn.Module):
             from_input=[fed, *(stepwise(each.weight_ih, each.bias_ih) for each in others)],
             from_state=[stepwise(each.weight_hh, each.bias_hh) for each in layers],
         )
+        if not torch.is_grad_enabled():
+            products.from_words = stepwise(first.weight_ih[:, : self.embeddings.width], first.bias_ih)
         if self.attn is not None:
             products.output = stepwise(self.attn.linear_out.weight, self.attn.linear_out.bias)
             if self.attn.kind == "mlp":
@@ -170,7 +173,8 @@ class RnnState:
     def step(self, ids: Tensor, with_attention: bool) -> tuple[Tensor, Tensor | None]:
         embedded = self.decoder.embeddings.step(ids, self.position)
         self.position += 1
-        output, weights = self.advance(once_for_each(self.decoder.from_words, embedded, ids), self.parents)
+        from_words = once_for_each(self.products.from_words or self.decoder.from_words, embedded, ids)
+        output, weights = self.advance(from_words, self.parents)
         self.parents = None
         return output, weights if with_attention else None
 
