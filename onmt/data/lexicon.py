@@ -25,7 +25,7 @@ _VERSION = 1
 # A cell is a source token with a target token of its pair. These bound the time and the memory.
 _MOST_CELLS, _MOST_PAIRS, _CELLS_AT_ONCE = 200_000_000, 300_000, 500_000
 _COMMON_SHARE = 0.01  # of the targets: a token in more is always scored
-_LINKS = 2  # for each token of a target
+_LINKS = 1  # for each token of a target
 _LEAST_SHARE = 0.01  # of a source token's pairs, in which it must be linked to a target token
 
 

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import ctypes
+import functools
 import itertools
 import math
 import os
@@ -18,12 +19,14 @@ from onmt.data.vocab import EOS, SPECIALS, UNK, Vocabs
 from onmt.devices import device_kind
 from onmt.errors import ConfigError, UserError, import_extra
 from onmt.translate.engine import Hypothesis, Query
+from onmt.translate.greedy_first import greedy_first
 
 if TYPE_CHECKING:
     from onmt.data.batch import Pair
 
 _ROWS_AT_ONCE = {"cpu": 160, "cuda": 1280}  # sentences × beam, for one worker
-_BATCH_TOKENS_PER_WORKER = 81920  # many groups, so that a worker seldom waits for the others
+_BATCH_TOKENS_PER_WORKER = 262144  # many groups, so that a worker seldom waits for the others
+_LEAST_NARROWED_COST = 4  # in rows, for a sentence
 _CUBLAS, _CUBLAS_PACKAGE = "libcublas.so.12", "nvidia-cublas-cu12"
 _CUBLAS_REMEDY = (
     f" It needs cuBLAS 12, and PyTorch brings another release. Run `pip install {_CUBLAS_PACKAGE}`, "
@@ -87,9 +90,15 @@ class CTranslate2Engine:
         self.batch_tokens = _BATCH_TOKENS_PER_WORKER * self.workers
 
     def search(self, queries: Sequence[Query], options: SearchOptions, with_attention: bool) -> list[list[Hypothesis]]:
-        """CTranslate2 takes one limit for a group, so a sentence that passes its own is searched again."""
         refuse_unsupported_search(options)
-        size = self._group_size(len(queries), options.beam_size)
+        search = functools.partial(self._search, with_attention=with_attention)
+        prunes = options.prunes and self.device == "cpu"
+        return greedy_first(search, queries, options) if prunes else search(queries, options)
+
+    def _search(self, queries: Sequence[Query], options: SearchOptions, with_attention: bool) -> list[list[Hypothesis]]:
+        """CTranslate2 takes one limit for a group, so a sentence that passes its own is searched again."""
+        # A group shares one shortlist, which grows with it.
+        size = self._group_size(len(queries), max(options.beam_size, _LEAST_NARROWED_COST * options.narrows))
         longest_first = sorted(range(len(queries)), key=lambda index: -len(queries[index].source))
         results = self._run(queries, list(itertools.batched(longest_first, size)), options, with_attention)
         overran = collections.defaultdict(list)
@@ -157,21 +166,26 @@ class CTranslate2Engine:
         return {index: each.result() for index, each in pending.items()}
 
     def _hypotheses(self, query: Query, result: Any, prefix_score: float, options: SearchOptions) -> list[Hypothesis]:
-        found, vocab = [], self.vocabs.tgt
-        attentions = result.attention  # each access would copy it out of C++
-        for rank, (tokens, score) in enumerate(zip(result.hypotheses, result.scores, strict=True)):
-            steps, was_cut = len(tokens), tokens[-1:] != [EOS]
-            ids = [vocab.ids[token] for token in (tokens if was_cut else tokens[:-1])]
-            log_prob = score * steps ** _exponent(options) + prefix_score
-            attention = None
+        # Each access to `result` would copy its field out of C++.
+        candidates, attentions, exponent = result.hypotheses, result.attention, _exponent(options)
+        scores = [
+            (score * len(tokens) ** exponent + prefix_score) / options.length_divisor(len(tokens))
+            for tokens, score in zip(candidates, result.scores, strict=True)
+        ]
+        found = []
+        for rank in sorted(range(len(scores)), key=lambda rank: -scores[rank])[: options.n_best]:
+            was_cut, attention = candidates[rank][-1:] != [EOS], None
+            ids = list(map(self.vocabs.tgt.ids.__getitem__, candidates[rank] if was_cut else candidates[rank][:-1]))
             if attentions:
                 rows = [row[: len(query.source)] for row in attentions[rank][: len(ids)]]
                 attention = np.array(rows, np.float32).reshape(len(ids), len(query.source))
-            found.append(Hypothesis(ids, log_prob / options.length_divisor(steps), was_cut, attention))
-        return sorted(found, key=lambda each: -each.score)[: options.n_best]
+            found.append(Hypothesis(ids, scores[rank], was_cut, attention))
+        return found
 
     def _token_scores(self, examples: Sequence[Pair]) -> list[list[float]]:
         """The log-probability of each target token, and then of the end symbol."""
+        if not examples:
+            return []
         results = self.translator.score_batch(
             [self._tokens("src", source) for source, _ in examples],
             [self._tokens("tgt", target) for _, target in examples],

@@ -1,5 +1,6 @@
 """`-fast`: the shortlist, pruning, and the choice of an engine."""
 
+import collections
 import dataclasses
 
 import pytest
@@ -8,11 +9,14 @@ import onmt
 from onmt.bin.release_model import main as release
 from onmt.checkpoint.averaging import average_checkpoints
 from onmt.checkpoint.storage import load_checkpoint, save_checkpoint
+from onmt.config.translation import SearchOptions
 from onmt.data.protect import SLOTS
 from onmt.data.shortlist import ALWAYS, SHORTLIST_ASSET, format_shortlist, read_shortlist
 from onmt.data.vocab import BYTES, FILLER, is_word
 from onmt.translate import narrowing, search
 from onmt.translate.ctranslate2_engine import CTranslate2Engine
+from onmt.translate.engine import Hypothesis, Query
+from onmt.translate.greedy_first import greedy_first
 from tests.support import ARCHITECTURES, sample_lines, tiny_config, write
 from tests.translate.test_translating import LINES, PIECES, each_architecture, each_engine, run
 
@@ -135,3 +139,28 @@ def test_a_release_learns_a_missing_shortlist_from_files_as_people_save_them(tra
     assert read_shortlist((tmp_path / "out" / SHORTLIST_ASSET).read_bytes()) == shortlist_of(trained())
     capsys.readouterr()
     assert len(run(tmp_path / "out", tmp_path, LINES[:2], "-fast")) == 2 and not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("count", "sure_every", "greedy_searches"), [(10, 2, 10), (300, 2, 300), (300, 7, 19)])
+def test_only_doubtful_sentences_get_a_beam_and_hard_text_gets_it_at_once(count, sure_every, greedy_searches):
+    searched = collections.Counter()
+
+    def searching(queries, options):
+        searched[options.beam_size] += len(queries)
+        return [
+            [Hypothesis([*each.source, options.beam_size], -(each.source[0] % sure_every), False)] for each in queries
+        ]
+
+    found = greedy_first(searching, [Query([n], [], 9, 0) for n in range(count)], SearchOptions.parse({}))
+    assert [ranks[0].ids[0] for ranks in found] == list(range(count)) and searched[1] == greedy_searches
+    assert found[0][0].ids[1] == 1 and all(found[n][0].ids[1] == 5 for n in range(count) if n % sure_every)
+
+
+def test_a_student_starts_from_its_teachers_first_and_last_decoder_layers(tmp_path):
+    teacher = onmt.train(tiny_config(tmp_path, layers=3, train_steps=1)).last_checkpoint
+    words = ["-m", str(teacher), "-o", str(tmp_path / "start.pt"), "-dec_layers"]
+    assert release([*words, "4"]) == 2 and release([*words, "2"]) == 0
+    whole, start = (load_checkpoint(path).build_model() for path in (teacher, tmp_path / "start.pt"))
+    assert len(start.encoder.transformer) == 3
+    for kept, original in zip(start.decoder.layers, whole.decoder.layers[::2], strict=True):
+        assert kept.feed_forward.w_1.weight.equal(original.feed_forward.w_1.weight)
