@@ -91,7 +91,7 @@ def files_of_folder(path: StrPath) -> list[Path]:
     """Those that belong to the model, if `path` is a folder."""
     if is_pretrained(path):
         return [
-            file for file in Path(path).iterdir() if file.suffix in (".json", ".safetensors", ".bin", ".model", ".spm")
+            file for file in Path(path).glob("*") if file.suffix in (".json", ".safetensors", ".bin", ".model", ".spm")
         ]
     patterns = (
         "model.bin",

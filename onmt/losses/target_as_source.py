@@ -8,6 +8,7 @@ import numpy as np
 
 from onmt.config.transforms import TransformOptions
 from onmt.data.batch import Ids
+from onmt.data.pretrained.conventions import PretrainedVocab
 from onmt.data.vocab import Vocab
 from onmt.errors import ConfigError
 from onmt.losses.base import LossSetup
@@ -17,7 +18,7 @@ class TargetAsSource:
     """Gives a target the tags that start its source, in place of its own, so that only the words differ."""
 
     def __init__(self, vocab: Vocab, transforms: Iterable[TransformOptions]) -> None:
-        tags = []
+        self.vocab, tags = vocab, list[str]()
         for each in transforms:
             tags += [*each.src_tags, *(f"{each.src_prefix} {each.tgt_prefix}".split() * ("prefix" in each.transforms))]
         self.tags = {vocab.ids[tag] for tag in tags if tag in vocab.ids}
@@ -29,6 +30,8 @@ class TargetAsSource:
         return cls(setup.vocabs.src, (each.corpus.transforms for each in setup.data.corpora))
 
     def __call__(self, source: Ids, target: Ids) -> Ids:
+        if isinstance(self.vocab, PretrainedVocab):
+            return self.vocab.as_source(list(source), list(target))
         if not self.tags:
             return target
         in_source, in_target = (len(list(itertools.takewhile(self.tags.__contains__, s))) for s in (source, target))

@@ -116,7 +116,7 @@ def inputs(family, tokenizer, lines, language, targets=None):
     return tokenizer(lines, text_target=targets, padding=True, return_tensors="pt")
 
 
-def build(family, folder, steps=130):
+def build(family, folder, steps=110):
     """Trained only so far that its choices are often close, where a search can go wrong."""
     torch.manual_seed(0)
     (folder / "parts").mkdir(parents=True)
@@ -139,10 +139,24 @@ def build(family, folder, steps=130):
         if hasattr(config, key):
             setattr(model.config, key, 0.1)
     model.generation_config.forced_eos_token_id = None
-    tokenizer.src_lang = tokenizer.src_lang if CODES[family]["en"] else None
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    _as_published(family, folder, model)
     return str(folder)
+
+
+def _as_published(family, folder, model):
+    """The Hub's models are from earlier releases, and leave the source language open."""
+
+    def edit(name, **values):
+        _file(folder, name, json.loads((folder / name).read_bytes()) | values)
+
+    if CODES[family]["en"]:
+        edit("tokenizer_config.json", src_lang=None, tgt_lang=None)
+    if family == "marian":
+        edit("config.json", num_beams=4, max_length=512, bad_words_ids=[[model.config.pad_token_id]])
+        (folder / "model.safetensors").unlink()
+        torch.save(model.state_dict(), folder / "pytorch_model.bin")
 
 
 def generate(family, folder, lines, language, beam=1):

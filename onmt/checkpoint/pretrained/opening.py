@@ -110,6 +110,7 @@ def _conventions(tokenizer: Any, tokens: list[str], base: BaseModel, config: Any
         languages=languages,
         code_ends_source=len(getattr(tokenizer, "suffix_tokens", ())) > 1,
         specials=list(specials),
+        pad=str(tokenizer.pad_token),
         start=_setting(base, "decoder_start_token_id", tokens) or (tokenizer.pad_token if "T5" in kind else EOS),
         **{"positions": config.max_position_embeddings} if hasattr(config, "max_position_embeddings") else {},
     )

@@ -63,7 +63,11 @@ def _write_tokenizer(checkpoint: PretrainedCheckpoint, folder: Path) -> None:
     conventions, assets, options = checkpoint.conventions, checkpoint.assets, checkpoint.transforms
     kind, tokens = conventions.tokenizer_class, list(filter(_is_real, checkpoint.vocabs.tgt.tokens))
     codes = [token for token in conventions.languages.values() if token in conventions.specials]
-    settings: dict[str, Any] = {"tokenizer_class": kind, "model_max_length": conventions.positions}
+    settings: dict[str, Any] = {
+        "tokenizer_class": kind,
+        "pad_token": conventions.pad,
+        "model_max_length": conventions.positions,
+    }
     source, target = (assets.get(name, b"") for name in SENTENCEPIECE_ASSETS.values())
     if kind == "MarianTokenizer":
         files = {"source.spm": source, "target.spm": target, "vocab.json": _numbered(tokens)}

@@ -17,8 +17,7 @@ from onmt.language_codes import closest_code, shortest_code
 logger = logging.getLogger(__name__)
 
 CONVENTIONS_ASSET = "pretrained_conventions"
-PAD = "<pad>"
-_LANGUAGES_LISTED = 30
+_LANGUAGES_LISTED, _LONGEST_PROMPT = 30, 30
 
 # codes: NLLB, M2M-100 and mBART-50 put one before each side.   start: the first mBART's decoder starts from its code.
 # tag: Marian and MADLAD name the target before the source.      prompt: T5 is asked in English.
@@ -34,6 +33,7 @@ class Conventions(pydantic.BaseModel, frozen=True, defer_build=True):
     added_languages: list[str] = []
     code_ends_source: bool = False  # after the end symbol
     specials: list[str]  # no text is split into these
+    pad: str = "<pad>"
     start: str  # the decoder's first input
     positions: int = pydantic.Field(MAX_SENTENCE_TOKENS + 1, ge=8)
 
@@ -89,9 +89,9 @@ class PretrainedVocab(Vocab):
         self.tokens = list(tokens)
         self.ids = {token: index for index, token in enumerate(self.tokens)}
         codes = list(conventions.languages.values()) if conventions.marks == "codes" else []
-        if missing := [special for special in (UNK, PAD, EOS, *codes) if special not in self.ids]:
+        if missing := [special for special in (UNK, conventions.pad, EOS, *codes) if special not in self.ids]:
             raise UserError(f"The model's vocabulary lacks {missing[0]}.")
-        self.unk, self.pad, self.eos = self.ids[UNK], self.ids[PAD], self.ids[EOS]
+        self.unk, self.pad, self.eos = self.ids[UNK], self.ids[conventions.pad], self.ids[EOS]
         self.bos = self.ids[BOS] if BOS in conventions.specials else self.pad
         self.conventions, self.longest, self.positions = conventions, conventions.longest, conventions.positions
         self.given = frozenset(self.ids[code] for code in codes)
@@ -100,6 +100,19 @@ class PretrainedVocab(Vocab):
     def never_written(self) -> list[int]:
         unwanted = set(self.conventions.specials) - {UNK, EOS} | {"\n", "\r", "<0x0A>", "<0x0D>"}
         return [index for index, token in enumerate(self.tokens) if token in unwanted or token.startswith(FILLER)]
+
+    def as_source(self, source: list[int], target: list[int]) -> list[int]:
+        """A pair's target as the encoder reads text of its language."""
+        conventions, first = self.conventions, [self.tokens[index] for index in source[:_LONGEST_PROMPT]]
+        if conventions.code_ends_source:
+            code, *words = target if self.given else [self.ids[conventions.start], *target]
+            return [*words, self.eos, code]
+        if conventions.marks == "tag":
+            ends = [token in conventions.languages.values() for token in first]
+        else:
+            is_prompted = conventions.marks == "prompt" and "".join(first).startswith("▁translate▁")
+            ends = [is_prompted and token.endswith(":") for token in first]
+        return source[: ends.index(True) + 1] + target if any(ends) else target
 
 
 def stored_vocabs(source: list[str], target: list[str], start: str, assets: Assets) -> Vocabs:

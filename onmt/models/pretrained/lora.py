@@ -1,5 +1,6 @@
 """Low-rank adapters, through peft, and the rows of added tokens, which must learn beside them."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -78,4 +79,5 @@ class Lora:
         for table in self.tables:
             table.weight  # noqa: B018  # writes the rows into it
             parametrize.remove_parametrizations(table, "weight", leave_parametrized=False)
-        self.tuner.merge_and_unload()
+        with warnings.catch_warnings(action="ignore"):  # that an output layer which was never tied is not tied
+            self.tuner.merge_and_unload()

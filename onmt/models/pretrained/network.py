@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from onmt.config.data import MAX_VOCAB_SIZE
 from onmt.errors import UserError, import_extra, quoted
 from onmt.models.pretrained.packing import ATTENTION, attention
 
@@ -77,6 +78,8 @@ def network_config(settings: Mapping[str, Any], name: str) -> Any:
         config = transformers().CONFIG_MAPPING[settings["model_type"]].from_dict(kept | {"return_dict": True})
         if getattr(config, "max_position_embeddings", 0) > _MOST_POSITIONS:
             raise UserError(f"{name} has more than the limit of {_MOST_POSITIONS:,} positions.")
+        if config.vocab_size > MAX_VOCAB_SIZE:
+            raise UserError(f"{name} has more than the limit of {MAX_VOCAB_SIZE:,} tokens.")
     return config
 
 
@@ -88,7 +91,7 @@ def load_network(config: Any, weights: Path | Mapping[str, Tensor], name: str) -
     """In full precision. `weights` may be the folder that has them."""
     transformers().AttentionInterface.register(ATTENTION, attention)
     folder, given = (weights, None) if isinstance(weights, Path) else (None, dict(weights))
-    with quietly(f"The weights of {name} are damaged, or do not fit its config"):
+    with quietly(f"The weights of {name} are damaged or cut off"):
         network, found = network_class(config).from_pretrained(
             folder,
             config=copy.deepcopy(config),
@@ -97,20 +100,26 @@ def load_network(config: Any, weights: Path | Mapping[str, Tensor], name: str) -
             attn_implementation=ATTENTION,
             trust_remote_code=False,
             output_loading_info=True,
+            ignore_mismatched_sizes=True,  # its own message would point to a table that is not shown
         )
+    if misfits := sorted(key for key, *_ in found["mismatched_keys"]):
+        raise UserError(f"The weights of {name} do not fit its config, such as {misfits[0]}.")
     if missing := sorted(found["missing_keys"]):  # transformers would leave them random
         raise UserError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}.")
+    for module in network.modules():
+        if "Sinusoidal" in type(module).__name__:  # Marian's are parameters, but `save_pretrained` leaves them out
+            module.requires_grad_(False)
     return network
 
 
 def token_tables(network: Any) -> list[nn.Module]:
     """The layers that have a row for each token. Their weights may be tied."""
     stacks = (network.get_encoder(), network.get_decoder())
-    return list(dict.fromkeys([network.get_input_embeddings(), *(s.embed_tokens for s in stacks), network.lm_head]))
+    return list(dict.fromkeys([network.base_model.shared, *(each.embed_tokens for each in stacks), network.lm_head]))
 
 
 @torch.no_grad()
-def change_rows(network: Any, changed: Any) -> None:
+def change_rows(network: Any, changed: Callable[[Tensor], Tensor]) -> None:
     """Gives each table `changed(rows)` in the place of its rows, and keeps the ties as they are.
 
     `resize_token_embeddings` would tie an output layer that was not tied, such as Flan-T5's.

@@ -9,6 +9,7 @@ from typing import Any
 from onmt.checkpoint.checkpoint import Checkpoint
 from onmt.checkpoint.pretrained.checkpoint import PretrainedCheckpoint
 from onmt.config.data import BatchOptions, DataOptions
+from onmt.config.embeddings import EmbeddingOptions
 from onmt.config.lora import LoraOptions
 from onmt.config.run import RunOptions
 from onmt.config.validation import ValidationOptions
@@ -26,6 +27,7 @@ _ALWAYS = {
     "model_dtype": "auto",
     "keep_checkpoint": 2,
 }
+_OF_TABLES = ["src_vocab", "tgt_vocab", *(key for key in EmbeddingOptions.model_fields if "freeze" not in key)]
 _LORA_RATE, _T5_RATE, _FULL_RATE = 1e-3, 3e-4, 5e-5  # T5's weights are far larger than the others'
 _EPOCHS, _WARM_UP_SHARE, _MOST_WARM_UP, _MOST_STEPS_UNSAVED = 3, 0.06, 1000, 2000
 _SMALL_CORPUS, _SMALL_BATCH, _LARGE_BATCH = 20_000, 16, 32
@@ -55,12 +57,17 @@ def fine_tuning_options(given: Mapping[str, Any], start: PretrainedCheckpoint, s
     """The user's, laid on the choices. A run that goes on from `step` keeps what it had."""
     if RunOptions.pick(given).update_vocab:
         raise ConfigError("update_vocab: a Hugging Face model keeps its tokenizer, and gets missing characters anyway.")
+    if unused := [key for key in _OF_TABLES if given.get(key)]:
+        logger.warning(
+            "%s has its own tokens and tables, whatever the config says of %s.", start.path, ", ".join(unused)
+        )
     chosen = _choices(given, start, ranks)
+    languages = {key: start.options[key] for key in ("src_lang", "tgt_lang") if start.options.get(key)}
     if step:
         chosen = {key: start.options.get(key, value) for key, value in chosen.items()}
         if not RunOptions.pick(given).has_length:
             chosen |= _length_of(start)
-    elif shown := [f"{key}: {value}" for key, value in chosen.items() if key not in given]:
+    elif shown := [f"{key}: {value}" for key, value in (languages | chosen).items() if key not in given]:
         logger.info("Fine-tuning %s, with %s.", start.path, ", ".join(shown))
     return chosen | dict(given) | start.lora.model_dump() | {"recipe": "none"}
 
