@@ -15,9 +15,9 @@ from torch import Tensor
 
 from onmt.data.batch import Batch, Layout
 from onmt.losses.chunk import Chunk
+from onmt.losses.output_products import OutputProducts
 from onmt.models.interfaces import OutputLayer
-from onmt.models.onednn import linear, with_usual_rows
-from onmt.runtime import autocast, full_precision, random_stream
+from onmt.runtime import autocast, random_stream
 
 # Beside the losses' names among the sums.
 TOTAL, NLL, CORRECT = "_total", "_nll", "_correct"
@@ -55,16 +55,16 @@ class ChunkedTerms:
     def run(self, factors: Mapping[str, float | Tensor]) -> tuple[list[Tensor], Gradients]:
         """The likelihood's and the terms' sums, and the gradient of `Σ factor · term` for each of `tensors`."""
         target, parts = self.batch.target.layout, collections.defaultdict(list)
-        products = _Products(self.tensors, self.dtype)
+        products = OutputProducts(self.tensors, self.dtype)
         with random_stream(self.seed, target.device), autocast(target.device, torch.float32):
             for sentences in _cut(target, self.chunk_size):
                 with torch.set_grad_enabled(self.is_training):
                     for name, value in self._run_chunk(sentences, products, factors).items():
                         parts[name].append(value.detach())
-        gradients = [products.gradients.get(tensor) for tensor in self.tensors]
+            gradients = list(map(products.gradients().get, self.tensors))
         return [torch.stack(values).sum() for values in parts.values()], gradients
 
-    def _run_chunk(self, sentences: slice, products: _Products, factors: Mapping[str, float | Tensor]) -> Sums:
+    def _run_chunk(self, sentences: slice, products: OutputProducts, factors: Mapping[str, float | Tensor]) -> Sums:
         layout = self.batch.target.layout
         tokens = slice(*layout.offsets[[sentences.start, sentences.stop]])
         if sentences != slice(0, layout.sentences):
@@ -116,43 +116,6 @@ class _AllChunks(torch.autograd.Function):
         if of_total is not None:
             factors = {name: of_total * weight + factors.get(name, 0) for name, weight in chunked.weights.items()}
         return None, *chunked.run(factors)[1]
-
-
-class _Products:
-    """The output layers' products in one precision, and the gradients that grow from chunk to chunk."""
-
-    def __init__(self, tensors: Sequence[Tensor], dtype: torch.dtype) -> None:
-        self.operands = {tensor: tensor.detach().to(dtype) for tensor in tensors}
-        self.gradients: dict[Tensor, Tensor] = {}
-
-    def logits(self, layer: OutputLayer, tokens: slice) -> Tensor:
-        rows, weight = self.operands[layer.inputs][tokens], self.operands[layer.weight]
-        bias = None if layer.bias is None else self.operands[layer.bias]
-        return linear(rows, weight, bias)
-
-    def add_gradients(self, layer: OutputLayer, tokens: slice, of_logits: Tensor) -> None:
-        inputs, weight, gradients = self.operands[layer.inputs][tokens], self.operands[layer.weight], self.gradients
-        if layer.bias is not None and layer.bias.requires_grad:
-            gradients[layer.bias] = of_logits.sum(0) + gradients.get(layer.bias, 0)
-        rows, inputs, of_logits = len(inputs), with_usual_rows(inputs), with_usual_rows(of_logits.to(weight.dtype))
-        if layer.inputs.requires_grad:
-            if layer.inputs not in gradients:
-                gradients[layer.inputs] = torch.zeros_like(layer.inputs)
-            gradients[layer.inputs][tokens] = (of_logits @ weight)[:rows]
-        if not layer.weight.requires_grad:
-            return
-        if layer.weight in gradients and weight.dtype == layer.weight.dtype:
-            gradients[layer.weight].addmm_(of_logits.t(), inputs)
-        elif layer.weight in gradients:
-            gradients[layer.weight] += _summed_in_full_precision(of_logits.t(), inputs)
-        else:
-            gradients[layer.weight] = _summed_in_full_precision(of_logits.t(), inputs)
-
-
-def _summed_in_full_precision(left: Tensor, right: Tensor) -> Tensor:
-    if left.is_cuda and left.dtype.itemsize == 2:
-        return torch.mm(left, right, out_dtype=torch.float32)
-    return full_precision(left @ right)
 
 
 def _learns(layer: OutputLayer) -> bool:

@@ -13,7 +13,6 @@ from onmt.runtime import product_dtype
 _MOST_KERNELS, _LEAST_ROW_MULTIPLE = 320, 8
 # This allows bf16 inside fp32 products, which is what sends them to oneDNN. Only AMX units take up the offer.
 _THROUGH_ONEDNN = "bf16"
-_ALWAYS_COMPILED = {torch.bfloat16}
 
 
 @contextlib.contextmanager
@@ -51,13 +50,20 @@ def without_compiling() -> contextlib.AbstractContextManager[None]:
     return _fp32_precision("ieee")
 
 
+@functools.cache
+def supports(dtype: torch.dtype) -> bool:
+    if not torch.backends.mkldnn.is_available():
+        return False
+    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
 def compiles(x: Tensor) -> bool:
     """Whether products of `x` go through oneDNN at this point."""
     if not x.is_cpu:
         return False
     dtype = product_dtype(x)
     is_sent = dtype == torch.float32 and torch.backends.mkldnn.matmul.fp32_precision == _THROUGH_ONEDNN
-    return is_sent or dtype in _ALWAYS_COMPILED
+    return (is_sent or dtype == torch.bfloat16) and supports(dtype)
 
 
 def usual_rows(rows: int) -> int:
@@ -79,3 +85,13 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if x.dim() != 2 or not compiles(x):
         return torch.nn.functional.linear(x, weight, bias)
     return first_rows(torch.nn.functional.linear(with_usual_rows(x.to(product_dtype(x))), weight, bias), len(x))
+
+
+def packed(weight: Tensor) -> Tensor:
+    """In the order in which oneDNN reads it, for `affine`. Otherwise each product rearranges it."""
+    return torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 64)
+
+
+def affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """`x·weightᵀ + bias` in one pass, without gradients."""
+    return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")

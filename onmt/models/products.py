@@ -23,25 +23,17 @@ def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
     """
     dtype = product_dtype(weight)
     weight, bias = weight.detach().to(dtype), None if bias is None else bias.detach().to(dtype)
-    if not weight.is_cpu or weight.numel() < _LEAST_PACKED_ELEMENTS or not _can_pack(dtype):
+    if not weight.is_cpu or weight.numel() < _LEAST_PACKED_ELEMENTS or not onednn.supports(dtype):
         return lambda x: nn.functional.linear(x.to(dtype), weight, bias)
-    packed = functools.cache(lambda: torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 64))
-    linear = torch.ops.mkldnn._linear_pointwise.default
+    packed = functools.cache(lambda: onednn.packed(weight))
 
     def product(x: Tensor) -> Tensor:
         x, rows = x if x.dtype == dtype else x.to(dtype), x.size(0)
         if rows <= _MOST_UNPADDED_ROWS or not (missing := -rows % max(2 ** (rows.bit_length() - 3), 8)):
-            return linear(x, packed(), bias, "none", [], "")
-        return linear(torch.cat([x, x[:missing]]), packed(), bias, "none", [], "")[:rows]
+            return onednn.affine(x, packed(), bias)
+        return onednn.affine(torch.cat([x, x[:missing]]), packed(), bias)[:rows]
 
     return product
-
-
-@functools.cache
-def _can_pack(dtype: torch.dtype) -> bool:
-    if not torch.backends.mkldnn.is_available():
-        return False
-    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def once_for_each(product: Product, x: Tensor, keys: Tensor | None) -> Tensor:

@@ -1,5 +1,6 @@
 """Products that a recurrent layer repeats at each step, whose constant side gets its gradient once, at the end."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from onmt.models.onednn import compiles, with_usual_rows, without_compiling
+from onmt.models import onednn
 from onmt.models.products import Product, prepared
 from onmt.runtime import autocast, product_dtype
 
@@ -23,7 +24,7 @@ def stepwise(weight: Tensor, bias: Tensor | None = None) -> Product:
 
     def collect(of_outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> tuple[Tensor | None, ...]:
         dtype = of_outputs[0].dtype
-        gradients, rows = (with_usual_rows(torch.cat(each).to(dtype)) for each in (of_outputs, inputs))
+        gradients, rows = (onednn.with_usual_rows(torch.cat(each).to(dtype)) for each in (of_outputs, inputs))
         return gradients.t() @ rows, gradients.sum(0) if bias is not None and bias.requires_grad else None
 
     return _repeated(*_in_training(weight, bias), collect, weight, bias)
@@ -34,40 +35,44 @@ def stepwise_by_sentence(matrices: Tensor) -> Product:
 
     def times(constant: Tensor) -> Product:
         def product(x: Tensor) -> Tensor:
-            with without_compiling(), autocast(x.device, torch.float32):
+            with onednn.without_compiling(), autocast(x.device, torch.float32):
                 return torch.bmm(x.to(constant.dtype), constant[: len(x)])
 
         return product
 
     def collect(of_outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> tuple[Tensor]:
         gradients, rows = (pad_sequence([x[:, 0].to(matrices.dtype) for x in each]) for each in (of_outputs, inputs))
-        with without_compiling():
+        with onednn.without_compiling():
             return (rows.mT @ gradients,)
 
     return _repeated(times(matrices.detach()), times(matrices.detach().mT), collect, matrices)
 
 
 def _in_training(weight: Tensor, bias: Tensor | None) -> tuple[Product, Product]:
-    """The product, and that of its gradient. Weights that change at each update do not repay rearranging."""
-    dtype, shift = product_dtype(weight), 0 if bias is None else bias.detach()
-    if not weight.is_cpu:
+    """The product, and that of its gradient."""
+    dtype = product_dtype(weight)
+    if onednn.compiles(weight):
+        return _packed(weight, bias, dtype), _packed(weight.t(), None, dtype)
+    if not weight.is_cpu or dtype.itemsize == 2:
         return prepared(weight, bias), prepared(weight.t())
-    weight = weight.detach().to(dtype)
-    if compiles(weight):
-        weight = weight.contiguous()
+    weight, shift = weight.detach(), 0 if bias is None else bias.detach()
     # BLAS shares out the rows, and each thread would copy the whole weight. Here each has a part of it.
     parts = weight.unflatten(1, (math.gcd(torch.get_num_threads(), weight.size(1)), -1)).transpose(0, 1)
 
-    def forward(x: Tensor) -> Tensor:  # a product's left side is not copied
-        transposed = weight @ with_usual_rows(x.to(dtype)).t()
-        return torch.add(transposed.t()[: len(x)], shift, out=weight.new_empty(len(x), len(weight)))
+    def forward(x: Tensor) -> Tensor:
+        return torch.add((weight @ x.t()).t(), shift, out=x.new_empty(len(x), len(weight)))
 
     def backward(gradient: Tensor) -> Tensor:
-        if compiles(gradient):
-            return (with_usual_rows(gradient) @ weight)[: len(gradient)]
         return torch.bmm(gradient.expand(len(parts), -1, -1), parts).transpose(0, 1).flatten(1)
 
     return forward, backward
+
+
+def _packed(weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Product:
+    """The copy is made on first use, so that the forward one is gone before the backward one exists."""
+    ready = functools.cache(lambda: onednn.packed(weight.detach().to(dtype)))
+    bias = None if bias is None else bias.detach().to(dtype)
+    return lambda x: onednn.affine(onednn.with_usual_rows(x.to(dtype)), ready(), bias)[: len(x)]
 
 
 def _repeated(forward: Product, backward: Product, collect: _Collect, *constants: Tensor | None) -> Product:

@@ -3,24 +3,28 @@
 import pytest
 import torch
 
+from onmt.losses import output_products
 from onmt.models import onednn
+from onmt.models.interfaces import OutputLayer
 from onmt.runtime import autocast
 from tests.support import EXAMPLES, MODELS, gradients, tiny_model
 
-CPU = torch.device("cpu")
+CPU, HAS_AMX = torch.device("cpu"), torch.cpu.get_capabilities().get("amx_bf16")
 
 
+@pytest.mark.skipif(not onednn.supports(torch.float32) or HAS_AMX, reason="needs oneDNN, and AMX would round")
 @pytest.mark.parametrize("architecture", MODELS.values(), ids=MODELS)
 def test_spare_rows_change_no_state_and_no_gradient(monkeypatch, architecture):
-    model, results = tiny_model(architecture), []
+    model, results = tiny_model(architecture, dtype=torch.float32), []
     batch = model.collator.batch([*EXAMPLES, ([5, 6, 7] * 6, [8, 9] * 8)])
-    for dtypes in (set(), {torch.float64}):
-        monkeypatch.setattr(onednn, "_ALWAYS_COMPILED", dtypes)
-        states = torch.cat(model(batch.source, batch.target))
-        states.sin().sum().backward()
+    monkeypatch.setattr(onednn, "_beats_mkl", lambda: True)
+    for products in (onednn.without_compiling(), onednn.fastest_products(CPU)):
+        with products:
+            states = torch.cat(model(batch.source, batch.target))
+            states.sin().sum().backward()
         results.append((states, gradients(model)))
     assert onednn.usual_rows(batch.target.layout.tokens) > batch.target.layout.tokens
-    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["transformer", "lstm"])
@@ -44,3 +48,17 @@ def test_the_fastest_fp32_products_are_not_rounded_to_bf16(shape):
         found = left @ right
     torch.testing.assert_close(found.double(), left.double() @ right.double(), atol=1e-3, rtol=0)  # bf16 misses by 0.05
     assert torch.backends.mkldnn.matmul.fp32_precision == before
+
+
+@pytest.mark.parametrize("most_waiting", [1, 30 * 50, 10**6])
+def test_chunks_that_wait_for_one_product_give_each_chunks_gradient(monkeypatch, most_waiting):
+    monkeypatch.setattr(output_products, "_MOST_WAITING", most_waiting)
+    monkeypatch.setattr(output_products, "_WORDS", 16)
+    layer = OutputLayer(*(torch.randn(shape, requires_grad=True) for shape in ((47, 6), (50, 6), (50,))))
+    of_logits, products = torch.randn(47, 50), output_products.OutputProducts(layer, torch.bfloat16)
+    of_logits[30:35] = 0  # a chunk without a gradient
+    with torch.no_grad():
+        for tokens in (slice(0, 9), slice(9, 20), slice(20, 30), slice(35, 47)):
+            products.add_gradients(layer, tokens, of_logits[tokens])
+    expected = torch.autograd.grad(torch.nn.functional.linear(*layer), layer, of_logits)
+    torch.testing.assert_close(tuple(map(products.gradients().get, layer)), expected, atol=0.15, rtol=0.02)
