@@ -32,7 +32,7 @@ BASELINE = "cross_entropy"
 def step_seconds(config_path: Path, losses: list[str], batches: int) -> dict[str, list[float]]:
     overrides = {"losses": {name: {} for name in losses}, "seed": 1, "save_model": config_path.with_name("timed")}
     config = TrainConfig.parse(given_options(config_path, overrides))
-    keep_freed_memory()
+    keep_freed_memory(except_huge_blocks=True)
     state = set_up(config, None, False, torch.device("cpu"), Ranks())
     updater, model = state.learner.updater, state.learner.compute.model
     state.learner.enter_step(1, 0)

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from onmt.errors import UserError
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_MXFAST = -1, -4, 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_MXFAST = -1, -3, -4, 1
+_HUGE_BYTES = 2**25  # the highest threshold that glibc takes
 
 
 def is_out_of_memory(error: BaseException) -> bool:
@@ -34,12 +35,16 @@ def within_memory[Item, Result](work: Callable[[Sequence[Item]], list[Result]], 
     return within_memory(work, items[: len(items) // 2]) + within_memory(work, items[len(items) // 2 :])
 
 
-def keep_freed_memory() -> None:
-    """Stops glibc from returning large blocks to the kernel, which would zero them again at each step."""
+def keep_freed_memory(except_huge_blocks: bool = False) -> None:
+    """Stops glibc from returning large blocks to the kernel, which would zero them again at each step.
+
+    In training, huge ones seldom fit the gaps that the others leave, and would make the heap a tenth larger.
+    """
     if platform.libc_ver()[0] == "glibc":
         # Huge pages make new memory six times cheaper. Torch reads this at its first large tensor.
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
         libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_MMAP_THRESHOLD, _HUGE_BYTES)
+        libc.mallopt(_M_MMAP_MAX, 2**16 if except_huge_blocks else 0)
         libc.mallopt(_M_MXFAST, 0)  # small freed blocks would keep the large ones around them from joining
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

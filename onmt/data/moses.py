@@ -1,6 +1,7 @@
 """The transform `moses`."""
 
 import functools
+import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -17,6 +18,7 @@ _UNSPACED_SCRIPTS = {
     "Myanmar": ("my", "mya", "shn"),
     "Tibetan": ("bo", "bod", "dz", "dzo"),
 }
+_REMEMBERED = 2**16
 _CURLY = "’"
 _APOSTROPHE = re.compile(f"['{_CURLY}]")
 
@@ -34,6 +36,44 @@ def moses_language(options: TransformOptions, side: Side) -> str:
     return language
 
 
+class _Tokenizer:
+    """sacremoses's output, with its rules run only on what lies between plain words, and once for each such text.
+
+    No rule looks past a plain word, or at more of it than the case of its first letter.
+    """
+
+    def __init__(self, language: str, is_legacy: bool) -> None:
+        import sacremoses
+
+        self.moses = moses = sacremoses.MosesTokenizer(language)
+        if not is_legacy:
+            moses.PAD_NOT_ISALNUM = _outside_words(moses.IsAlnum), r" \1 "
+        # Its own two make these sets at each call.
+        lower, letters = frozenset(moses.IsLower), frozenset(moses.IsAlpha)
+        moses.islower, moses.isanyalpha = lower.issuperset, lambda text: not letters.isdisjoint(text)
+        self._lower = lower
+        self._rules = functools.lru_cache(_REMEMBERED)(lambda text: moses.tokenize(text, return_str=True, escape=False))
+        # It writes a row of dots as DOTDOTMULTI.
+        self._is_plain = functools.lru_cache(_REMEMBERED)(
+            lambda word: word.isalpha() and letters.issuperset(word) and "MULTI" not in word
+        )
+
+    def __call__(self, line: str) -> str:
+        runs = [(is_plain, " ".join(run)) for is_plain, run in itertools.groupby(line.split(" "), self._is_plain)]
+        parts = []
+        for number, (is_plain, text) in enumerate(runs, start=1):
+            if not is_plain:
+                before = "a " if number > 1 else ""
+                after = "" if number == len(runs) else " a" if runs[number][1][0] in self._lower else " A"
+                text = self._rules(before + text + after)[len(before) : -len(after) or None]
+            if text:
+                parts.append(text)
+        return " ".join(parts)
+
+
+_tokenizer = functools.cache(_Tokenizer)  # a worker gets its pipeline anew with each chunk
+
+
 class Moses(Transform):
     """Splits punctuation from words, by a language's rules."""
 
@@ -42,15 +82,12 @@ class Moses(Transform):
 
         super().__init__(options, side, assets, training)
         language = moses_language(options, side)
-        self.tokenizer = sacremoses.MosesTokenizer(language)
+        self.tokenizer = _tokenizer(language, options.legacy_text)
         self.detokenizer = sacremoses.MosesDetokenizer(language)
-        if not options.legacy_text:
-            self.tokenizer.PAD_NOT_ISALNUM = _outside_words(self.tokenizer.IsAlnum), r" \1 "
 
     def apply(self, lines: Sequence[str]) -> list[str]:
-        tokenize = functools.partial(self.tokenizer.tokenize, return_str=True, escape=False)
-        tokenized = (self._with_plain_apostrophes(tokenize, line, rf"(?<=\w){_CURLY}(?=\w)") for line in lines)
-        return list(map(self.tokenizer.escape_xml, tokenized))
+        tokenized = (self._with_plain_apostrophes(self.tokenizer, line, rf"(?<=\w){_CURLY}(?=\w)") for line in lines)
+        return list(map(self.tokenizer.moses.escape_xml, tokenized))
 
     def undo(self, lines: Sequence[str]) -> list[str]:
         def detokenize(line: str) -> str:

@@ -11,6 +11,7 @@ from onmt.models.onednn import affine, compiles, usual_rows, with_usual_rows
 from onmt.runtime import full_precision
 
 _MOST_WAITING = 64_000_000  # elements of logits' gradients, in bf16
+_LARGE_WEIGHT = 2**22
 _WORDS = 2000  # at a time, so that their gradient is still in the cache when it is widened
 
 
@@ -31,8 +32,9 @@ class _Waiting:
 
     def of_logits(self) -> Tensor:
         rows = int(self.tokens.stop - self.tokens.start)
-        self.room[rows : usual_rows(rows)] = 0
-        return self.room[: usual_rows(rows)]
+        usual = usual_rows(rows, self.layer.weight.numel())
+        self.room[rows:usual] = 0
+        return self.room[:usual]
 
 
 class OutputProducts:
@@ -48,14 +50,14 @@ class OutputProducts:
         bias = None if layer.bias is None else self.operands[layer.bias]
         if not compiles(rows):
             return nn.functional.linear(rows, weight, bias)
-        return affine(with_usual_rows(rows), weight, bias)[: len(rows)]
+        return affine(_fitted(rows, weight), weight, bias)[: len(rows)]
 
     def add_gradients(self, layer: OutputLayer, tokens: slice, of_logits: Tensor) -> None:
         weight, gradients = self.operands[layer.weight], self._gradients
         if layer.bias is not None and layer.bias.requires_grad:
             gradients[layer.bias] = of_logits.sum(0) + gradients.get(layer.bias, 0)
         if weight.dtype != torch.bfloat16 or not compiles(weight):
-            self._multiply(layer, tokens, with_usual_rows(of_logits.to(weight.dtype)))
+            self._multiply(layer, tokens, _fitted(of_logits.to(weight.dtype), weight))
             return
         if layer.inputs in self._waiting and not self._waiting[layer.inputs].has_room_for(tokens):
             self._settle(layer.inputs)
@@ -83,7 +85,8 @@ class OutputProducts:
             gradients[layer.inputs][tokens] = (of_logits @ weight)[: len(inputs)]
         if not layer.weight.requires_grad:
             return
-        inputs = with_usual_rows(inputs)
+        if missing := len(of_logits) - len(inputs):
+            inputs = nn.functional.pad(inputs, (0, 0, 0, missing))
         if layer.weight in gradients and weight.dtype == layer.weight.dtype:
             gradients[layer.weight].addmm_(of_logits.t(), inputs)
         elif weight.is_cpu and weight.dtype != layer.weight.dtype:
@@ -95,6 +98,11 @@ class OutputProducts:
             gradients[layer.weight] += _summed_in_full_precision(of_logits.t(), inputs)
         else:
             gradients[layer.weight] = _summed_in_full_precision(of_logits.t(), inputs)
+
+
+def _fitted(rows: Tensor, weight: Tensor) -> Tensor:
+    """A large layer's rows stay as they are: copying its logits would cost more than compiling."""
+    return rows if weight.numel() > _LARGE_WEIGHT else with_usual_rows(rows)
 
 
 def _summed_in_full_precision(left: Tensor, right: Tensor) -> Tensor:

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from onmt.runtime import product_dtype
 
-_MOST_KERNELS, _LEAST_ROW_MULTIPLE = 320, 8
+_MOST_KERNELS, _LEAST_ROW_MULTIPLE = 192, 8
+_WORTH_COMPILING = 1e10  # multiplications
 # This allows bf16 inside fp32 products, which is what sends them to oneDNN. Only AMX units take up the offer.
 _THROUGH_ONEDNN = "bf16"
 
@@ -66,14 +67,18 @@ def compiles(x: Tensor) -> bool:
     return (is_sent or dtype == torch.bfloat16) and supports(dtype)
 
 
-def usual_rows(rows: int) -> int:
-    """Eight numbers between one power of two and the next, which waste 4% of the rows on average."""
-    return rows + -rows % max(2 ** max(rows.bit_length() - 4, 0), _LEAST_ROW_MULTIPLE)
+def usual_rows(rows: int, weights: int = 0) -> int:
+    """Eight numbers between one power of two and the next, which waste 4% of the rows on average.
+
+    With many `weights` to multiply by, that would cost more than compiling.
+    """
+    multiple = 2 ** max(rows.bit_length() - 4, 0) if rows * weights < _WORTH_COMPILING else 1
+    return rows + -rows % max(multiple, _LEAST_ROW_MULTIPLE)
 
 
-def with_usual_rows(x: Tensor) -> Tensor:
+def with_usual_rows(x: Tensor, weights: int = 0) -> Tensor:
     """With rows of zeros at its end, if that saves compiling."""
-    missing = usual_rows(len(x)) - len(x)
+    missing = usual_rows(len(x), weights) - len(x)
     return torch.cat([x, x.new_zeros(missing, x.size(1))]) if missing and compiles(x) else x
 
 
@@ -82,7 +87,7 @@ def first_rows(x: Tensor, rows: int) -> Tensor:
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    if x.dim() != 2 or not compiles(x):
+    if x.dim() != 2 or not len(x) % _LEAST_ROW_MULTIPLE or not compiles(x):  # a stack may have chosen its rows
         return torch.nn.functional.linear(x, weight, bias)
     return first_rows(torch.nn.functional.linear(with_usual_rows(x.to(product_dtype(x))), weight, bias), len(x))
 

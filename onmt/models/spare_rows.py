@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from onmt.config.model import ModelOptions
 from onmt.data.batch import Layout
 from onmt.models.attention import Arrangement
 from onmt.models.onednn import compiles, with_usual_rows
@@ -57,9 +58,9 @@ class _SpareRows:
         return _Move.apply(padded.flatten(0, 2), self.packing, self.padding).view(self.rows, -1)
 
 
-def with_spare_rows(x: Tensor, layout: Layout, heads: int) -> tuple[Tensor, Arrangement]:
+def with_spare_rows(x: Tensor, layout: Layout, options: ModelOptions) -> tuple[Tensor, Arrangement]:
     """Both are unchanged, except in training through oneDNN."""
     if not (compiles(x) and torch.is_grad_enabled()):
         return x, layout
-    x = with_usual_rows(x)
-    return x, _SpareRows(layout, len(x), heads)
+    x = with_usual_rows(x, options.dec_layers * options.width * (4 * options.width + 2 * options.transformer_ff))
+    return x, _SpareRows(layout, len(x), options.heads)

@@ -38,9 +38,9 @@ class _Source(NamedTuple):
     bias: Tensor | None
 
     @classmethod
-    def of(cls, encoded: Encoded, heads: int) -> Self:
+    def of(cls, encoded: Encoded, options: ModelOptions) -> Self:
         states = encoded.states.to(product_dtype(encoded.states))  # once, for all the layers
-        return cls(*with_spare_rows(states, encoded.layout, heads), _padding_bias(encoded.layout))
+        return cls(*with_spare_rows(states, encoded.layout, options), _padding_bias(encoded.layout))
 
 
 class _Residual(nn.Module):
@@ -101,12 +101,12 @@ class TransformerEncoder(nn.Module):
 
     def __init__(self, options: ModelOptions, embeddings: Embeddings) -> None:
         super().__init__()
-        self.embeddings, self.heads = embeddings, options.heads
+        self.embeddings, self.options = embeddings, options
         self.transformer = nn.ModuleList(EncoderLayer(options) for _ in range(options.enc_layers))
         self.layer_norm = _final_norm(options)
 
     def forward(self, source: Packed) -> Encoded:
-        x, rows = with_spare_rows(self.embeddings(source), source.layout, self.heads)
+        x, rows = with_spare_rows(self.embeddings(source), source.layout, self.options)
         for layer in self.transformer:
             x = layer(x, rows, _padding_bias(source.layout))
         return Encoded(first_rows(self.layer_norm(x), source.layout.tokens), source.layout)
@@ -153,7 +153,7 @@ class TransformerDecoder(nn.Module):
 
     def __init__(self, options: ModelOptions, embeddings: Embeddings) -> None:
         super().__init__()
-        self.embeddings, self.heads = embeddings, options.heads
+        self.embeddings, self.options = embeddings, options
         self.layer_norm = _final_norm(options)
         self.transformer_layers = nn.ModuleList(DecoderLayer(options) for _ in range(options.dec_layers))
 
@@ -162,8 +162,8 @@ class TransformerDecoder(nn.Module):
         return cast(list[DecoderLayer], list(self.transformer_layers))
 
     def forward(self, target: Packed, encoded: Encoded) -> Tensor:
-        x, rows = with_spare_rows(self.embeddings(target), target.layout, self.heads)
-        source = _Source.of(encoded, self.heads)
+        x, rows = with_spare_rows(self.embeddings(target), target.layout, self.options)
+        source = _Source.of(encoded, self.options)
         for layer in self.layers:
             x = layer(x, rows, source)
         return first_rows(self.layer_norm(x), target.layout.tokens)
@@ -177,7 +177,7 @@ class TransformerState:
 
     def __init__(self, decoder: TransformerDecoder, encoded: Encoded) -> None:
         self.decoder, self.position = decoder, 0
-        source = _Source.of(encoded, decoder.heads)
+        source = _Source.of(encoded, decoder.options)
         self.sources = [layer.context_attn.memory(*source) for layer in decoder.layers]
         self.layers, keys = decoder.layers, self.sources[0].keys
         self.cache = DecoderCache(len(self.layers), keys)

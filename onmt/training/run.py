@@ -95,7 +95,7 @@ def _train_rank(started: float, given: Mapping[str, Any], ranks: Ranks) -> Train
         owns_start, has_later = ranks.share((files.path_of(start) is not None, bool(files.in_the_way(start, step))))
         resumed = start if owns_start and step else None
         load_plugins(run.plugins)
-        keep_freed_memory()
+        keep_freed_memory(except_huge_blocks=True)
         if isinstance(start, PretrainedCheckpoint):
             given = fine_tuning_options(given, start, step, ranks.size)
         recipe = Recipe(given, start, resumed is not None, device, ranks, time.monotonic() - started)

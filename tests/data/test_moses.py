@@ -1,0 +1,46 @@
+"""Running Moses's rules on parts of a line gives what they give on the whole."""
+
+import random
+
+import pytest
+import sacremoses
+
+from onmt.data.moses import _tokenizer
+
+PARTS = [
+    *[
+        "a",
+        "s",
+        "M",
+        "Mr",
+        "No",
+        "etc",
+        "l",
+        "été",
+        "Éa",
+        "DOTMULTI",
+        "Привет",
+        "中",
+        "文",
+        "한",
+        "नमस्ते",
+        "ไทย",
+        "1",
+        "23",
+    ],
+    *".,'`-!\"(&’\x01\u00a0\u0301",
+    *["..", ".'", ". ", " '", " , ", *[" "] * 16],
+]
+
+
+@pytest.mark.parametrize("language", ["en", "fr", "de", "zh"])
+def test_the_tokens_are_those_of_sacremoses(language):
+    ours, theirs, rng = _tokenizer(language, True), sacremoses.MosesTokenizer(language), random.Random(1)
+    theirs.islower, theirs.isanyalpha = ours.moses.islower, ours.moses.isanyalpha  # for speed; compared below
+    for _ in range(1500):
+        line = "".join(rng.choices(PARTS, k=rng.randrange(14)))
+        assert ours(line) == theirs.tokenize(line, return_str=True, escape=False), repr(line)
+    for name in ("islower", "isanyalpha"):
+        assert [getattr(ours.moses, name)(each) for each in PARTS[:20]] == [
+            getattr(sacremoses.MosesTokenizer, name)(theirs, each) for each in PARTS[:20]
+        ]
