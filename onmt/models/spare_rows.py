@@ -41,7 +41,7 @@ class _Move(torch.autograd.Function):
         return ctx.back.take(gradient), None, None
 
 
-class _SpareRows:
+class SpareRows:
     """The spare rows reach no attention, so their gradient is zero."""
 
     def __init__(self, layout: Layout, rows: int, heads: int) -> None:
@@ -63,4 +63,4 @@ def with_spare_rows(x: Tensor, layout: Layout, options: ModelOptions) -> tuple[T
     if not (compiles(x) and torch.is_grad_enabled()):
         return x, layout
     x = with_usual_rows(x, options.dec_layers * options.width * (4 * options.width + 2 * options.transformer_ff))
-    return x, _SpareRows(layout, len(x), options.heads)
+    return x, SpareRows(layout, len(x), options.heads)

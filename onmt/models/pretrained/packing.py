@@ -14,7 +14,8 @@ from torch import Tensor, nn
 
 from onmt.data.batch import Layout
 from onmt.models.attention import Arrangement, Memory, Scores, softmax_over_keys
-from onmt.models.spare_rows import with_spare_rows
+from onmt.models.onednn import compiles, usual_rows
+from onmt.models.spare_rows import SpareRows
 
 ATTENTION = "onmt_packed"  # its name among transformers' implementations
 
@@ -77,8 +78,9 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, layout: Layout, heads: int, like: Tensor) -> Self:
-        rows, arrangement = with_spare_rows(like.new_empty(layout.tokens, 0), layout, heads)
-        return cls(layout, len(rows), arrangement)
+        if not (compiles(like) and torch.is_grad_enabled()):
+            return cls(layout, layout.tokens, layout)
+        return cls(layout, count := usual_rows(layout.tokens), SpareRows(layout, count, heads))
 
     def filled(self, values: Tensor) -> Tensor:
         return nn.functional.pad(values, (0, self.count - len(values)))
