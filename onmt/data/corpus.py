@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import cast
 
 from onmt.config.data import MAX_SENTENCE_TOKENS, SIDES, CorpusOptions, Side, language_code
@@ -139,16 +139,22 @@ def encode_pairs[Numbers: Sequence[int]](
 ) -> tuple[list[tuple[Numbers, Numbers]], dict[int, str]]:
     """The numbers of each usable pair's tokens, and the reason for each index that cannot be used."""
     sources, targets = apply_to_pairs(pipelines, pairs, seed, encode)
+    unusable = unusable_pairs(pipelines, pairs, zip(map(len, sources), map(len, targets), strict=True))
+    return [pair for index, pair in enumerate(zip(sources, targets, strict=True)) if index not in unusable], unusable
+
+
+def unusable_pairs(
+    pipelines: dict[Side, Pipeline], pairs: Sequence[Pair], lengths: Iterable[Sequence[int]]
+) -> dict[int, str]:
+    """The reason for each such index, from the `lengths` of each pair's sides in tokens."""
     filters = pipelines["src"].training and "filtertoolong" in pipelines["src"].options.transforms
     longest = text.conventions.longest if (text := pipelines["src"].pretrained) else MAX_SENTENCE_TOKENS
-    usable, unusable = [], {}
-    for index, (source, target) in enumerate(zip(sources, targets, strict=True)):
+    unusable = {}
+    for index, (source, target) in enumerate(lengths):
         if not source or not target:
             unusable[index] = FILTERED if filters and all(map(str.strip, pairs[index])) else BLANK
-        elif len(source) > MAX_SENTENCE_TOKENS or len(target) > MAX_SENTENCE_TOKENS:
+        elif source > MAX_SENTENCE_TOKENS or target > MAX_SENTENCE_TOKENS:
             unusable[index] = OVER_LIMIT
-        elif len(source) > longest or len(target) > longest:
+        elif source > longest or target > longest:
             unusable[index] = OVER_POSITIONS
-        else:
-            usable.append((source, target))
-    return usable, unusable
+    return unusable

@@ -4,7 +4,6 @@ Tokens are numbered in order of appearance, so one pass serves both for counting
 whatever the vocabulary. Memory holds 12 bytes for each pair, and 8 more once its text is asked for.
 """
 
-import array
 import collections
 import dataclasses
 import functools
@@ -17,9 +16,10 @@ import numpy as np
 
 from onmt.config.data import SIDES, Side
 from onmt.data.cache import cached
-from onmt.data.corpus import Corpus, Dropped, Pair, encode_pairs
+from onmt.data.corpus import Corpus, Dropped, Pair, unusable_pairs
+from onmt.data.numbering import Tokens
 from onmt.data.transform import Assets
-from onmt.data.transforms import SUBWORD_TRANSFORMS, Pipeline
+from onmt.data.transforms import SUBWORD_TRANSFORMS, Pipeline, tokenize_pairs
 from onmt.errors import UserError
 from onmt.files import derive_seed, file_digest, fingerprint
 from onmt.progress import progress_bar
@@ -136,35 +136,13 @@ class _Chunk:
     dropped: dict[int, str]
 
 
-def _numbering() -> dict[str, int]:
-    return collections.defaultdict(itertools.count().__next__)
-
-
 def _encode(pipelines: dict[Side, Pipeline], pairs: Sequence[Pair], index: int) -> _Chunk:
-    numberings = {side: _numbering() for side in SIDES}
-    all_numbers: dict[Side, list[int]] = {side: [] for side in SIDES}
-
-    def number(tokens: list[str], side: Side) -> range:
-        """One list for all lines takes far less time than one for each."""
-        numbers = all_numbers[side]
-        start = len(numbers)
-        numbers += map(numberings[side].__getitem__, tokens)
-        return range(start, len(numbers))
-
-    kept, dropped = encode_pairs(pipelines, pairs, derive_seed(index), number)
-    chunk = _Chunk([], [], np.empty((len(kept), 2), np.uint16), dropped)
-    for column, side in enumerate(SIDES):
-        places = [pair[column] for pair in kept]
-        chunk.lengths[:, column] = list(map(len, places))
-        numbers, tokens = np.asarray(array.array("I", all_numbers[side])), list(numberings[side])
-        if dropped:
-            numbers = np.concatenate([numbers[:0], *(numbers[place.start : place.stop] for place in places)])
-            is_kept = np.bincount(numbers, minlength=len(tokens)) > 0
-            numbers = (is_kept.cumsum(dtype=np.int32) - 1)[numbers]
-            tokens = list(itertools.compress(tokens, is_kept.tolist()))
-        chunk.numbers.append(numbers)
-        chunk.tokens.append(tokens)
-    return chunk
+    sides = list(map(Tokens.of, tokenize_pairs(pipelines, pairs, derive_seed(index)).values()))
+    lengths = np.stack([each.lengths.clip(0, pipelines[s].most_tokens) for s, each in zip(SIDES, sides, strict=True)])
+    dropped = unusable_pairs(pipelines, pairs, zip(*lengths.tolist(), strict=True))
+    lengths[:, list(dropped)] = 0
+    tokens, numbers = zip(*(each.cut(own).numbered() for each, own in zip(sides, lengths, strict=True)), strict=True)
+    return _Chunk(list(tokens), list(numbers), lengths.T[lengths[0] > 0].astype(np.uint16), dropped)
 
 
 def _encode_all(pipelines: dict[Side, Pipeline], pairs: Iterable[Pair], workers: int) -> Iterator[_Chunk]:
@@ -203,7 +181,7 @@ def _write_texts(corpus: Corpus, folder: Path) -> None:
 
 
 def _write(folder: Path, encoded: Iterable[_Chunk], corpus: Corpus) -> None:
-    numberings = [_numbering(), _numbering()]
+    numberings: list[dict[str, int]] = [collections.defaultdict(itertools.count().__next__) for _ in SIDES]
     counts = [np.zeros(0, np.int64), np.zeros(0, np.int64)]
     dropped, lines_before = Dropped(), 0
     with progress_bar() as progress:
@@ -211,10 +189,10 @@ def _write(folder: Path, encoded: Iterable[_Chunk], corpus: Corpus) -> None:
         for chunk in encoded:
             side_of_token = np.repeat(np.tile(np.array([0, 1], np.int8), len(chunk.lengths)), chunk.lengths.ravel())
             interleaved = np.empty(len(side_of_token), np.int32)
-            for side, numbering in enumerate(numberings):
-                renumbered = np.fromiter(map(numbering.__getitem__, chunk.tokens[side]), np.int32)
+            for side, own in enumerate(numberings):
+                renumbered = np.fromiter(map(own.__getitem__, chunk.tokens[side]), np.int32)
                 interleaved[side_of_token == side] = renumbered[chunk.numbers[side]]
-                counts[side].resize(len(numbering), refcheck=False)
+                counts[side].resize(len(own), refcheck=False)
                 counts[side][renumbered] += np.bincount(chunk.numbers[side])
             _append(folder / "lengths", chunk.lengths.tobytes())
             _append_records(folder / "numbers", interleaved.tobytes(), 4 * chunk.lengths.sum(1))

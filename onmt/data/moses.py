@@ -36,6 +36,11 @@ def moses_language(options: TransformOptions, side: Side) -> str:
     return language
 
 
+def _quick(pattern: re.Pattern[str], template: str) -> tuple[re.Pattern[str], Callable[[re.Match[str]], str]]:
+    """To look a template up, `re` hashes its whole pattern at each call, and these list every letter."""
+    return pattern, re.sub(r"\\(\d)", r"{0[\1]}", template).format
+
+
 class _Tokenizer:
     """sacremoses's output, with its rules run only on what lies between plain words, and once for each such text.
 
@@ -48,6 +53,9 @@ class _Tokenizer:
         self.moses = moses = sacremoses.MosesTokenizer(language)
         if not is_legacy:
             moses.PAD_NOT_ISALNUM = _outside_words(moses.IsAlnum), r" \1 "
+        moses.PAD_NOT_ISALNUM = _quick(*moses.PAD_NOT_ISALNUM)
+        for name in ("ENGLISH_SPECIFIC_APOSTROPHE", "FR_IT_SPECIFIC_APOSTROPHE"):
+            setattr(moses, name, list(itertools.starmap(_quick, getattr(moses, name))))
         # Its own two make these sets at each call.
         lower, letters = frozenset(moses.IsLower), frozenset(moses.IsAlpha)
         moses.islower, moses.isanyalpha = lower.issuperset, lambda text: not letters.isdisjoint(text)
@@ -115,4 +123,4 @@ def _outside_words(letters: str) -> re.Pattern[str]:
     known = set(letters)
     newer = "".join(each for each in everything if each.isalpha() and each not in known and not is_cjk(each))
     # Ours are looked up only for what Moses would split off: a class with characters past U+FFFF is slow.
-    return re.compile(rf"([^{letters}\s.'`,\-](?:(?<=[\0-\xac])|(?<![{newer}{marks}]))(?:(?![\0-\xac])[{marks}])*)")
+    return re.compile(rf"([^ {letters}\s.'`,\-](?:(?<=[\0-\xac])|(?<![{newer}{marks}]))(?:(?![\0-\xac])[{marks}])*)")

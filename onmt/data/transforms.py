@@ -196,6 +196,10 @@ class Pipeline:
 
     def apply_all[Kept](self, lines: Sequence[str], seed: int, keep: Callable[[list[str]], Kept]) -> list[Kept]:
         """What `keep` makes of each line's tokens, while they are in the cache. The seed decides the samples."""
+        return [keep(split_tokens(line)[: self.most_tokens]) for line in self.tokenize_raw(lines, seed)]
+
+    def tokenize_raw(self, lines: Sequence[str], seed: int) -> list[str]:
+        """With spaces between the tokens, and not yet cut to `most_tokens`."""
         lines, tags = list(map(self.clean, lines)), []
         if self.side == "src":
             tagged, default = list(map(self.take_tag, lines)), self.options.src_tag
@@ -203,8 +207,7 @@ class Pipeline:
         with self._seeded:
             if self.training:
                 self.seed(seed)
-            lines = self.tokenize(lines, tags)
-        return [keep(split_tokens(line)[: self.most_tokens]) for line in lines]
+            return self.tokenize(lines, tags)
 
     def apply(self, line: str) -> list[str]:
         """A blank or dropped line has no tokens."""
@@ -252,15 +255,20 @@ def _one_for_each[Item](name: str, method: Callable[[list[Item]], Sequence[Item]
     return results
 
 
+def tokenize_pairs(pipelines: Mapping[Side, Pipeline], pairs: Sequence[Any], seed: int) -> dict[Side, list[str]]:
+    pairs = pipelines["src"].apply_to_pairs(pairs, seed + 2)
+    return {side: pipelines[side].tokenize_raw([pair[i] for pair in pairs], seed + i) for i, side in enumerate(SIDES)}
+
+
 def apply_to_pairs[Kept](
     pipelines: Mapping[Side, Pipeline], pairs: Sequence[Any], seed: int, keep: Callable[[list[str], Side], Kept]
 ) -> tuple[list[Kept], list[Kept]]:
     """What `keep` makes of the tokens of each source, and of each target."""
-    pairs = pipelines["src"].apply_to_pairs(pairs, seed + 2)
-    return (
-        pipelines["src"].apply_all([source for source, _ in pairs], seed, lambda tokens: keep(tokens, "src")),
-        pipelines["tgt"].apply_all([target for _, target in pairs], seed + 1, lambda tokens: keep(tokens, "tgt")),
+    sources, targets = (
+        [keep(split_tokens(line)[: pipelines[side].most_tokens], side) for line in lines]
+        for side, lines in tokenize_pairs(pipelines, pairs, seed).items()
     )
+    return sources, targets
 
 
 def special_tokens(options: TransformOptions, assets: Assets) -> dict[Side, list[str]]:

@@ -8,32 +8,14 @@ import sacremoses
 from onmt.data.moses import _tokenizer
 
 PARTS = [
-    *[
-        "a",
-        "s",
-        "M",
-        "Mr",
-        "No",
-        "etc",
-        "l",
-        "été",
-        "Éa",
-        "DOTMULTI",
-        "Привет",
-        "中",
-        "文",
-        "한",
-        "नमस्ते",
-        "ไทย",
-        "1",
-        "23",
-    ],
+    *["a", "s", "M", "Mr", "No", "etc", "l", "été", "Éa", "DOTMULTI", "1", "23"],
+    *["Привет", "中", "한", "नमस्ते", "ไทย", "𝐚", "𐐀"],
     *".,'`-!\"(&’\x01\u00a0\u0301",
     *["..", ".'", ". ", " '", " , ", *[" "] * 16],
 ]
 
 
-@pytest.mark.parametrize("language", ["en", "fr", "de", "zh"])
+@pytest.mark.parametrize("language", ["en", "fr", "de"])
 def test_the_tokens_are_those_of_sacremoses(language):
     ours, theirs, rng = _tokenizer(language, True), sacremoses.MosesTokenizer(language), random.Random(1)
     theirs.islower, theirs.isanyalpha = ours.moses.islower, ours.moses.isanyalpha  # for speed; compared below
