@@ -17,10 +17,9 @@ train:
 
 variants:
   baseline: {losses: {}}
-  matching: {losses: {sentence_matching: {}}}
+  matching: {losses: {sentence_matching: {pressure: 0.1}}}  # its default weight hardly reaches T5's encoder
   regression: {losses: {semantic_regression: {}}}
   consistency: {losses: {consistency: {}}}
-  baseline for 2 epochs: {losses: {}, train_epochs: 2}  # as many passes as consistency
 
 tests:
   test2016: {src: corpora/multi30k/raw/test2016.en, ref: corpora/multi30k/raw/test2016.de}

@@ -1,6 +1,7 @@
 """A fine-tuned model as a folder that transformers loads."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,8 @@ def write_huggingface(checkpoint: PretrainedCheckpoint, folder: Path) -> None:
     with quietly(f"{checkpoint.path} cannot be saved for transformers"):
         network.generation_config = transformers().GenerationConfig(**{"max_length": 256} | generation)
         network.save_pretrained(folder)
+    for weights in folder.glob("*.safetensors"):  # they are written for their owner alone, whatever the umask
+        shutil.copymode(folder / "config.json", weights)
     record_options(checkpoint, folder, options)
 
 

@@ -28,7 +28,7 @@ _ALWAYS = {
     "keep_checkpoint": 2,
 }
 _OF_TABLES = ["src_vocab", "tgt_vocab", *(key for key in EmbeddingOptions.model_fields if "freeze" not in key)]
-_LORA_RATE, _T5_RATE, _FULL_RATE = 1e-3, 3e-4, 5e-5  # T5's weights are far larger than the others'
+_RATES, _T5_RATES = (5e-5, 5e-4), (3e-4, 4e-3)  # in full, and with LoRA. T5's weights are far larger
 _EPOCHS, _WARM_UP_SHARE, _MOST_WARM_UP, _MOST_STEPS_UNSAVED = 3, 0.06, 1000, 2000
 _SMALL_CORPUS, _SMALL_BATCH, _LARGE_BATCH = 20_000, 16, 32
 
@@ -96,7 +96,7 @@ def _choices(given: Mapping[str, Any], start: PretrainedCheckpoint, ranks: int) 
     interval = min(max(in_epoch, 100), _MOST_STEPS_UNSAVED)
     return {
         **_ALWAYS,
-        "learning_rate": _LORA_RATE if start.lora.lora_rank else _T5_RATE if is_t5 else _FULL_RATE,
+        "learning_rate": (_T5_RATES if is_t5 else _RATES)[start.lora.lora_rank > 0],
         "warmup_steps": min(round(_WARM_UP_SHARE * steps), _MOST_WARM_UP),
         "batch_size": size,
         **({} if ValidationOptions.pick(given).tune_search else {"default_search": start.default_search}),
