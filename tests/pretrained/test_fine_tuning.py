@@ -1,6 +1,9 @@
 """Runs that start from a Hugging Face model, and the commands that take one."""
 
+import importlib
+import itertools
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -23,7 +26,7 @@ from onmt.server.conf import single_model
 from onmt.server.served_model import ServedModel
 from onmt.training.fine_tuning import new_tokens
 from tests.pretrained.families import sentences
-from tests.support import flags, write
+from tests.support import ROOT, flags, write
 from tests.training.runs import EVERY_LOSS, assert_same_state, records, weights
 
 pytestmark = pytest.mark.xdist_group("pretrained")
@@ -85,6 +88,19 @@ def test_without_a_config_a_fine_tune_gains_and_keeps_the_other_languages(fine_t
     first = [float(each) for each in (tmp_path / "c").read_text().split()[:2]]
     words = len(after.read_all(LINES[:1], targets[:1], whole=True)[0].prefix)  # the end symbol in the code's place
     assert first == pytest.approx([after.score(LINES, targets)[0] / words, after.match(LINES, targets)[0]], abs=1e-4)
+
+
+def test_the_tutorials_three_commands_lead_to_a_released_folder(tiny, tmp_path, monkeypatch):
+    """A tiny model stands in for the Hub's, and translates the other way."""
+    monkeypatch.chdir(tmp_path)
+    for split, language in itertools.product(("train", "valid", "test"), ("fr", "en")):
+        write(tmp_path / f"prepared/{split}.{language}", sentences(language, 8))
+    (block,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(encoding="utf-8"), re.DOTALL)
+    lines = block.replace("\\\n", "").replace("Helsinki-NLP/opus-mt-fr-en", tiny("marian")).splitlines()
+    for command, *words in map(str.split, lines):
+        assert not importlib.import_module(f"onmt.bin.{command.removeprefix('onmt_')}").main(words)
+    found = onmt.Translator.load("tuned").translate(sentences("fr", 8))
+    assert len(lines) == 3 and found == (tmp_path / "tuned.en").read_text(encoding="utf-8").splitlines()
 
 
 def test_several_directions_need_no_tags_in_the_text(fine_tuning, tmp_path):
@@ -153,6 +169,22 @@ def test_lines_stay_within_the_models_positions(fine_tuning, tiny, tmp_path, cap
     write(tmp_path / "train.en", [long, *sentences("en", 95)])
     onmt.train(options)
     assert "1 dropped (more tokens than the pretrained model has positions: line 1)" in caplog.text
+
+
+def test_a_marian_of_one_direction_takes_no_marks_until_it_gets_a_second(fine_tuning, tiny, tmp_path, caplog):
+    folder = shutil.copytree(tiny("marian"), tmp_path / "single")
+    (folder / "vocab.json").write_text((folder / "vocab.json").read_text().replace(">>", "unused"))
+    settings = json.loads((folder / "tokenizer_config.json").read_bytes())
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings | {"target_lang": "de"}))
+    assert onmt.Translator.load(folder).read("dog").tokens == ["▁dog"]
+    with pytest.raises(UserError, match="only into de"):
+        onmt.Translator.load(folder, tgt_lang="en")
+    options = fine_tuning("marian", "fr", train_from=str(folder), train_steps=1)
+    assert onmt.Translator.load(onmt.train(options).checkpoint).read("dog").tokens == ["▁dog"]
+    assert "translates into de, and is now taught fr" in caplog.text
+    corpus = {"path_src": options.pop("train_src"), "path_tgt": options.pop("train_tgt"), "both_ways": True}
+    both = onmt.Translator.load(onmt.train(options, data={"both": corpus}).checkpoint)
+    assert [both.read("dog", tgt_lang=each).tokens[0] for each in ("en", "fr")] == [">>en<<", ">>fr<<"]
 
 
 def test_protected_spans_come_through_a_fine_tune(fine_tuning):

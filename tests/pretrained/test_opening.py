@@ -64,8 +64,9 @@ def test_another_kind_of_model_is_refused_with_its_cause(copied, settings, messa
         ("tokenizer.json", None, "no tokenizer"),
         ("tokenizer.json", "{", "tokenizer of .* cannot be loaded"),
         ("config.json", "[", "damaged"),
+        ("adapter_config.json", "{}", "peft adapters"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_missing_or_damaged_file_is_named(copied, name, content, message):
     path = copied() / name

@@ -38,9 +38,9 @@ def open_pretrained(model: str) -> PretrainedCheckpoint:
     """The weights stay where they are until a model is built."""
     name, revision = name_and_revision(model)
     folder = model_folder(name, [*_SETTINGS_FILES, *_TOKENIZER_FILES], revision)
+    if (folder / "adapter_config.json").is_file():
+        raise UserError(f"{model} holds peft adapters. Merge them into their base model, and save that by itself.")
     if not (path := folder / "config.json").is_file():
-        if (folder / "adapter_config.json").is_file():
-            raise UserError(f"{model} holds only peft adapters. Merge them into their base model, and save that.")
         raise UserError(f"{model} has no config.json, so it is not a model of transformers.")
     settings, revision = read_json(path), "" if Path(name).is_absolute() else folder.name
     config = network_config(settings, model)

@@ -31,6 +31,7 @@ def with_new_tokens(start: PretrainedCheckpoint, config: TrainConfig) -> Pretrai
     corpora = directions(config.data.training_corpora, config.transforms, config.data.dual_training)
     for corpus in [*corpora, *directions(config.data.validation_corpora, config.transforms)]:
         _check(corpus, start.conventions)
+    _note_other_direction(start, corpora)
     conventions = _with_languages(start.conventions, corpora)
     characters = _lost_characters(start, corpora)
     known = start.vocabs.tgt
@@ -53,6 +54,15 @@ def _check(corpus: Corpus, conventions: Conventions) -> None:
         language = getattr(options, key)
         if language and not closest_code(language, conventions.languages) and not langcodes.tag_is_valid(language):
             raise ConfigError(f"{key}: {quoted(language)} is no language code, such as de, deu or deu_Latn.")
+
+
+def _note_other_direction(start: PretrainedCheckpoint, corpora: Sequence[Corpus]) -> None:
+    """A Marian of one target takes no marks, so nothing else would show swapped files or the wrong model."""
+    own = start.options.get("tgt_lang")
+    if start.conventions.marks == "tag" and not start.conventions.languages and own:
+        targets = {corpus.transforms.tgt_lang for corpus in corpora} - {""}
+        if targets and not closest_code(own, targets):
+            logger.warning("%s translates into %s, and is now taught %s.", start.path, own, ", ".join(sorted(targets)))
 
 
 def _with_languages(conventions: Conventions, corpora: Sequence[Corpus]) -> Conventions:

@@ -64,7 +64,10 @@ def fine_tuning_options(given: Mapping[str, Any], start: PretrainedCheckpoint, s
     chosen = _choices(given, start, ranks)
     languages = {key: start.options[key] for key in ("src_lang", "tgt_lang") if start.options.get(key)}
     if step:
-        chosen = {key: start.options.get(key, value) for key, value in chosen.items()}
+        has_same_unit = given.get("batch_type") in (None, start.options.get("batch_type"))
+        chosen |= {
+            key: start.options[key] for key in chosen if key in start.options and (has_same_unit or key != "batch_size")
+        }
         if not RunOptions.pick(given).has_length:
             chosen |= _length_of(start)
     elif shown := [f"{key}: {value}" for key, value in (languages | chosen).items() if key not in given]:
@@ -98,6 +101,7 @@ def _choices(given: Mapping[str, Any], start: PretrainedCheckpoint, ranks: int) 
         **_ALWAYS,
         "learning_rate": (_T5_RATES if is_t5 else _RATES)[start.lora.lora_rank > 0],
         "warmup_steps": min(round(_WARM_UP_SHARE * steps), _MOST_WARM_UP),
+        "batch_type": batches.batch_type,
         "batch_size": size,
         **({} if ValidationOptions.pick(given).tune_search else {"default_search": start.default_search}),
         "valid_steps": interval,
