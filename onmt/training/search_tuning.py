@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 _ALPHAS = (1.0, 0.6, 1.5, 2.0)
 _BLOCKED_SIZE = 4
-_LEAST_SHARES = (0.85, 1.0)  # of the usual length, which translations that stay too short are made to reach
+_LEAST_SHARES = (0.9, 1.1)  # of the usual length, which translations that stay too short are made to reach
 _METRICS = ("chrF", "BLEU")
 # In their sum. Blocking and a least length must gain more, since each also rules out some right translations.
 _LEAST_GAIN, _PRICE_OF_A_RULE = 0.2, 0.5

@@ -113,7 +113,7 @@ def new_choices(given: Mapping[str, Any], survey: Survey, device: torch.device, 
         chosen = row
     trial = measure(chosen)
     epochs = corpus.most_epochs if run.train_minutes else max(round(trial.tokens / trial.in_epoch, 2), 0.01)
-    values = trial.values | _schedule(trial, bool(data.validation_corpora)) | {"train_epochs": epochs}
+    values = trial.values | _schedule(trial, data) | {"train_epochs": epochs}
     basis = f"{survey.pairs:,} pairs ({survey.megabytes:.1f} MB) and {trial.speed:,.0f} tokens/s on {device.type}"
     return Choices(_left_open(values, given), basis, trial.in_step / trial.speed)
 
@@ -161,7 +161,7 @@ def _model_values(
     }
 
 
-def _schedule(trial: _Trial, has_validation: bool) -> Values:
+def _schedule(trial: _Trial, data: DataOptions) -> Values:
     steps, passes = trial.tokens / trial.in_step, trial.tokens / trial.in_epoch
     between_saves = min(steps / _FEWEST_SAVES, _SECONDS_BETWEEN_SAVES * trial.speed / trial.in_step)
     validation = {
@@ -169,12 +169,14 @@ def _schedule(trial: _Trial, has_validation: bool) -> Values:
         "valid_metrics": ["chrF", "BLEU"],
         "tune_search": True,
     }
+    dropout = [rate for least, rate in table.DROPOUTS.items() if passes >= least][-1]
+    has_noise = any(each.made_up_words for each in data.training_corpora.values())  # which does some of dropout's job
     return {
-        "dropout": [rate for least, rate in table.DROPOUTS.items() if passes >= least][-1],
+        "dropout": dropout / 2 if has_noise else dropout,
         "warmup_steps": _round(min(max(steps / 50, 40), steps / 5)),
         "report_every": _round(max(between_saves / 4, 10)),
         "save_checkpoint_steps": _round(max(between_saves, 10)),
-        **(validation if has_validation else {}),
+        **(validation if data.validation_corpora else {}),
     }
 
 
