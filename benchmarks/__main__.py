@@ -10,7 +10,7 @@ import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from benchmarks import everyday, large_corpus, latency, losses, scoring, time_to_quality, training, translation
+from benchmarks import everyday, fast, large_corpus, latency, losses, scoring, time_to_quality, training, translation
 from onmt.errors import UserError
 
 Benchmark = tuple[Callable[[Sequence[str]], None], list[object]]
@@ -29,6 +29,7 @@ def benchmarks(given: argparse.Namespace) -> dict[str, Benchmark]:
         "training": (training.main, files("train", "--src", "--tgt")),
         "time_to_quality": (time_to_quality.main, race),
         "translation": (translation.main, [*files(given.test, "--src", "--ref"), "--model", *models]),
+        "fast": (fast.main, [*files(given.test, "--src", "--ref"), "--model", models[-1]]),
         "latency": (latency.main, [*files(given.test, "--src"), "--model", models[0]]),
     }
     if given.large:

@@ -5,19 +5,22 @@ python -m benchmarks.latency --model model.pt --src test.fr
 
 import contextlib
 import functools
+import itertools
 import json
 import socket
 import subprocess
 import tempfile
 import time
 import urllib.request
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import onmt
 from benchmarks.commands import OPENNMT, OURS, start
 from benchmarks.reporting import Row, new_parser, ratios, report
+from onmt.checkpoint.storage import load_checkpoint
+from onmt.config.export import ctranslate2_obstacles
 from onmt.files import read_lines
 
 _SENTENCES, _CLIENTS = 100, 16
@@ -25,17 +28,17 @@ _SEARCH = {"beam_size": 5, "max_length": 100, "max_length_ratio": 0}
 Translate = Callable[[str], object]
 
 
-def _post(port: int, line: str) -> str:
-    body, url = json.dumps([{"id": 0, "src": line}]).encode(), f"http://127.0.0.1:{port}/translator/translate"
+def _post(port: int, *lines: str) -> list[str]:
+    body = json.dumps([{"id": 0, "src": line} for line in lines]).encode()
+    url = f"http://127.0.0.1:{port}/translator/translate"
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, body) as answer:
-        return json.load(answer)[0][0]["tgt"]
+        return [each["tgt"] for each in json.load(answer)[0]]
 
 
 @contextlib.contextmanager
-def _serving(tool: str, model: Path) -> Iterator[Translate]:
+def serving(tool: str, model: Path, options: Mapping[str, object]) -> Iterator[Callable[..., list[str]]]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    options = _SEARCH if tool == OURS else _SEARCH | {"self_attn_type": "scaled-dot"}
     models = [{"id": 0, "model": model.name, "load": True, "opt": options}]
     with tempfile.TemporaryDirectory() as folder:
         (config := Path(folder, "conf.json")).write_text(
@@ -68,16 +71,26 @@ def _milliseconds_each(translate: Translate, lines: Sequence[str], clients: int)
 def measure(model: Path, source: str, rounds: int) -> Iterator[Row]:
     translator = onmt.Translator.load(model, (), **_SEARCH)
     lines = [" ".join(each.tokens) for each in translator.read_all(list(read_lines(source))[:_SENTENCES])]
-    with _serving(OURS, model) as ours, _serving(OPENNMT, model) as peer:
+    with contextlib.ExitStack() as stack:
+
+        def server(tool: str, **options: object) -> Translate:
+            return stack.enter_context(serving(tool, model, _SEARCH | options))
+
+        ours, peer = server(OURS), server(OPENNMT, self_attn_type="scaled-dot")
         cases: dict[str, tuple[Translate, int]] = {
+            f"{OPENNMT}'s server": (peer, 1),
             "`Translator.translate`": (lambda line: translator.translate([line]), 1),
-            "The server, one client": (ours, 1),
+            "The server": (ours, 1),
             f"The server, {_CLIENTS} clients": (ours, _CLIENTS),
+            "The server, `-fast`": (server(OURS, fast=True), 1),
         }
-        for name, (translate, clients) in cases.items():
-            turns = [[_milliseconds_each(each, lines, clients) for each in (translate, peer)] for _ in range(rounds)]
-            own, others = map(list, zip(*turns, strict=True))
-            yield {"Interface": name, "ms a sentence": own, "OpenNMT-py's server": others, "Ratio": ratios(others, own)}
+        if not ctranslate2_obstacles(load_checkpoint(model).model_options):
+            cases["The server, `-engine ctranslate2`"] = (server(OURS, engine="ctranslate2"), 1)
+        times = {name: list[float]() for name in cases}
+        for _, (name, (translate, clients)) in itertools.product(range(rounds), cases.items()):
+            times[name].append(_milliseconds_each(translate, lines, clients))
+    for name, own in times.items():
+        yield {"Interface": name, "ms a sentence": own, "Ratio": ratios(times[f"{OPENNMT}'s server"], own)}
 
 
 def main(words: Sequence[str] | None = None) -> None:

@@ -1,4 +1,4 @@
-"""Times `onmt_translate` beside the real OpenNMT-py and CTranslate2 on the same checkpoints, in turns.
+"""Times `onmt_translate` beside the real OpenNMT-py on the same checkpoints, in turns.
 
     python -m benchmarks.translation --model model.pt --src test.fr --ref test.en
 
@@ -12,35 +12,21 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import onmt
-from benchmarks.commands import CTRANSLATE2, OPENNMT, OURS, ROOT, Finished, run
+from benchmarks.commands import OPENNMT, OURS, Finished, run
 from benchmarks.reporting import Row, new_parser, ratios, report
-from onmt.checkpoint.storage import load_checkpoint
-from onmt.config.export import ctranslate2_obstacles
 from onmt.evaluation import Scorer
 from onmt.files import read_lines, write_lines
 
 
-def _engines(model: Path, folder: Path, output: Path) -> dict[str, Callable[[Path], Finished]]:
+def _engines(model: Path, output: Path) -> dict[str, Callable[[Path], Finished]]:
     def command(tool: str, own_words: list[str], source: Path) -> Finished:
         words = ["-model", model, "-src", source, "-output", output, "-max_length", 100, "-max_length_ratio", 0]
         return run(tool, "onmt_translate", [*words, *own_words])
 
-    def library(precision: str, source: Path) -> Finished:
-        script = ROOT / "benchmarks/ctranslate2_peer.py"
-        return run(CTRANSLATE2, "python", [script, folder / "exported", source, output, precision])
-
-    engines: dict[str, Callable[[Path], Finished]] = {
+    return {
         OPENNMT: functools.partial(command, OPENNMT, ["-self_attn_type", "scaled-dot"]),
         OURS: functools.partial(command, OURS, ["-transforms"]),
-    }
-    if ctranslate2_obstacles(load_checkpoint(model).build_model().options):
-        return engines
-    run(OURS, "onmt_release_model", ["-m", model, "-o", folder / "exported", "--format", "ctranslate2"])
-    in_int8 = ["-transforms", "-engine", "ctranslate2", "-quantization", "int8"]
-    return engines | {
-        f"{OURS}, int8": functools.partial(command, OURS, in_int8),
-        CTRANSLATE2: functools.partial(library, "float32"),
-        f"{CTRANSLATE2}, int8": functools.partial(library, "int8"),
+        f"{OURS}, `-fast`": functools.partial(command, OURS, ["-transforms", "-fast"]),
     }
 
 
@@ -51,7 +37,7 @@ def measure(model: Path, source: str, scorer: Scorer, rounds: int) -> Iterator[R
         one, every, output = (Path(folder, name) for name in ("one", "every", "output"))
         write_lines(one, lines[:1])
         write_lines(every, lines)
-        engines, outputs = _engines(model, Path(folder), output), {}
+        engines, outputs = _engines(model, output), {}
         starts, wholes = ({name: list[Finished]() for name in engines} for _ in range(2))
         for _ in range(rounds):
             for name, translate in engines.items():
