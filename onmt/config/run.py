@@ -41,7 +41,7 @@ class RunOptions(Options):
     )
     update_vocab: bool = option(False, "With `train_from`: take new vocabularies, keeping known tokens' rows.")
     seed: int = option(-1, "Fixes weights, data order and dropout. If negative, one is drawn and logged.")
-    plugins: list[str] = option([], "Python files to run first, which can add losses.")
+    plugins: list[str] = option([], "Python files to run first, which can add losses, transforms and metrics.")
     report_every: int = option(50, "Steps between reports.", ge=1)
     log_file: str | None = option(None, "Also write the log to this file.")
     tensorboard: bool = option(False, "Also write the metrics for TensorBoard.")

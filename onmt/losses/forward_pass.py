@@ -72,7 +72,7 @@ class ForwardPass:
 
     @torch.no_grad()
     def sample(self, sources: Sequence[Ids], count: int, temperature: float = 1) -> list[list[list[int]]]:
-        """`count` translations of each source, drawn without dropout."""
+        """`count` translations of each source, drawn without dropout. At temperature 0 they are greedy."""
         with self._occasion.running(self.model):
             return sample(self.model, sources, count, temperature)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import torch
+from torch import Tensor
 
 from onmt.data.batch import Ids
 from onmt.models.interfaces import EncoderDecoder
@@ -13,14 +14,29 @@ def sample(model: EncoderDecoder, sources: Sequence[Ids], count: int, temperatur
     end, device, was_training = model.vocabs.tgt.eos, model.device, model.training
     state = model.eval().start_decoding(model.collator.source(sources))
     state.select(torch.arange(len(sources), device=device).repeat_interleave(count), None)
-    ids = torch.full((len(sources) * count,), model.vocabs.start, device=device)
-    steps, has_ended = list[torch.Tensor](), torch.zeros_like(ids, dtype=torch.bool)
-    while len(steps) < 2 * max(map(len, sources)) + 10 and not has_ended.all():
-        cumulative = (model.logits(state.step(ids, False)[0]).float() / temperature).softmax(1).cumsum(1)
-        ids = torch.searchsorted(cumulative, torch.rand(len(ids), 1, device=device) * cumulative[:, -1:])[:, 0]
-        ids = ids.clamp(max=cumulative.size(1) - 1)  # for a distribution that is not finite
-        steps.append(ids)
+    rows = torch.arange(len(sources) * count, device=device)  # those that are still being decoded
+    ids, has_ended = torch.full_like(rows, model.vocabs.start), torch.zeros_like(rows, dtype=torch.bool)
+    drawn = torch.full((2 * max(map(len, sources)) + 10, len(rows)), end, device=device)
+    for step, place in enumerate(drawn, 1):
+        place[rows] = ids = _draw(model.logits(state.step(ids, False)[0]).float(), temperature)
         has_ended |= ids == end
+        if step % 4 == 0:  # a look at `has_ended` waits for a GPU
+            if not len(sentences := (~has_ended).view(-1, count).any(1).nonzero()[:, 0]):
+                break
+            if len(sentences) * count < len(rows):
+                kept = (sentences[:, None] * count + torch.arange(count, device=device)).flatten()
+                state.select(kept, sentences)
+                rows, ids, has_ended = rows[kept], ids[kept], has_ended[kept]
     model.train(was_training)
-    rows = [row[: [*row, end].index(end)] for row in torch.stack(steps, 1).tolist()]
-    return [rows[start : start + count] for start in range(0, len(rows), count)]
+    found = [row[: [*row, end].index(end)] for row in drawn.t().tolist()]
+    return [found[start : start + count] for start in range(0, len(found), count)]
+
+
+def _draw(logits: Tensor, temperature: float) -> Tensor:
+    if not temperature:
+        return (
+            torch.from_numpy(logits.numpy().argmax(1)) if logits.is_cpu else logits.argmax(1)
+        )  # torch's is slow there
+    cumulative = (logits / temperature).softmax(1).cumsum(1)
+    ids = torch.searchsorted(cumulative, torch.rand(len(logits), 1, device=logits.device) * cumulative[:, -1:])[:, 0]
+    return ids.clamp(max=cumulative.size(1) - 1)  # for a distribution that is not finite
