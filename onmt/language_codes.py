@@ -1,24 +1,30 @@
 """The many ways to write the code of one language."""
 
+import functools
 import re
 from collections.abc import Collection
 
 
+def _subtags(language: str) -> list[str]:
+    return re.split("[-_]", language.strip().lower())
+
+
 def first_subtag(language: str) -> str:
-    return re.split("[-_]", language.lower())[0]
+    return _subtags(language)[0]
+
+
+@functools.lru_cache(maxsize=1024)
+def standard_tag(language: str) -> str:
+    """One spelling for `fr-CA`, `FR_ca` and `fra-CA`."""
+    from babel.core import get_global
+
+    first, *rest = _subtags(language)
+    return "-".join([*_subtags(get_global("language_aliases").get(first, first)), *rest])
 
 
 def shortest_code(language: str) -> str:
     """`fr` for `fr`, `FR-ca`, `fra` and `fra_Latn`."""
-    if len(code := first_subtag(language)) != 3:
-        return code
-    import langcodes
-
-    return langcodes.standardize_tag(code, macro=True) if langcodes.tag_is_valid(code) else code
-
-
-def _subtags(language: str) -> list[str]:
-    return re.split("[-_]", language.strip().lower())
+    return first_subtag(standard_tag(language))
 
 
 def _script(language: str) -> str:

@@ -8,7 +8,7 @@ from collections import Counter
 from babel.core import get_global
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
-from onmt.corpora.languages import base_language, standard_tag
+from onmt.language_codes import shortest_code, standard_tag
 
 logger = logging.getLogger(__name__)
 
@@ -31,10 +31,10 @@ def _identifier() -> LanguageIdentifier:
 
 def _label(language: str) -> str | None:
     """The identifier's name for a language. It knows each in its usual script, so not `hi-Latn`."""
-    base = base_language(language)
+    base = shortest_code(language)
     if "latn" in standard_tag(language).split("-") and "Latn" not in get_global("likely_subtags").get(base, ""):
         return None
-    return {base_language(label): label for label in _identifier().labels}.get("no" if base == "nb" else base)
+    return {shortest_code(label): label for label in _identifier().labels}.get("no" if base == "nb" else base)
 
 
 class LanguageCheck:
@@ -73,7 +73,7 @@ class LanguageCheck:
         needed = (ODDS_IF_DOUBTFUL if is_doubtful else ODDS) * dict(ranking)[self._label]
         if guess == NO_LANGUAGE or probability <= needed:
             return False
-        self.foreign[base_language(guess)] += 1
+        self.foreign[shortest_code(guess)] += 1
         return True
 
 

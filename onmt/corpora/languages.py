@@ -1,28 +1,17 @@
 """The many ways in which files name a language."""
 
 import contextlib
-import functools
 import re
 from collections.abc import Iterable, Sequence
 
 import babel
-from babel.core import get_global
+
+from onmt.language_codes import shortest_code, standard_tag
 
 _TAG = re.compile(r"[a-z]{2,3}([-_]([a-z]{2}|[a-z]{4}|\d{3})){0,2}")
 _AROUND_A_NAME = re.compile(
     r"(?<![^\W_])(source|target|src|tgt|original|translation|text|sentence|segment)s?(?![^\W_])( \()?|\([^()]*\)$"
 )
-
-
-@functools.lru_cache(maxsize=1024)
-def standard_tag(tag: str) -> str:
-    """One spelling for `fr-CA`, `FR_ca` and `fra-CA`."""
-    language, dash, rest = tag.lower().replace("_", "-").partition("-")
-    return get_global("language_aliases").get(language, language).lower().replace("_", "-") + dash + rest
-
-
-def base_language(tag: str) -> str:
-    return standard_tag(tag).partition("-")[0]
 
 
 def dialects(tags: Iterable[str], language: str) -> list[str]:
@@ -37,7 +26,7 @@ def headings_for(language: str, headings: Sequence[str], readers: Sequence[str])
     names = set()
     for reader in ("en", *readers):
         with contextlib.suppress(ValueError, babel.UnknownLocaleError):
-            names.add(babel.Locale.parse(base_language(reader)).languages.get(base_language(language), "").casefold())
+            names.add(babel.Locale.parse(shortest_code(reader)).languages.get(shortest_code(language), "").casefold())
     # "French (Canada)", "Source: fr-FR" and "text_fr" all name French.
     bare = [_AROUND_A_NAME.sub("", heading.casefold()).strip(" :_-()") for heading in headings]
     tags = dialects(filter(_TAG.fullmatch, bare), language)

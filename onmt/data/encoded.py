@@ -24,7 +24,7 @@ from onmt.errors import UserError
 from onmt.files import derive_seed, file_digest, fingerprint
 from onmt.progress import progress_bar
 
-_CACHE_VERSION = 2  # raise it when the files' layout changes, or what a transform makes of some text
+_CACHE_VERSION = 3  # raise it when the files' layout changes, or what a transform makes of some text
 _FINGERPRINT_VERSION = 1  # checkpoints hold fingerprints, and lose their place in the data if this changes
 # Each chunk numbers its words anew, which larger chunks save unless tokenising takes far longer.
 _CHUNK_PAIRS, _SLOW_CHUNK_PAIRS = 20000, 5000

@@ -10,25 +10,23 @@ from onmt.config.data import Side
 from onmt.config.transforms import TransformOptions
 from onmt.data.transform import Assets, Transform
 from onmt.errors import ConfigError
+from onmt.language_codes import shortest_code
 
-_UNSPACED_SCRIPTS = {
-    "Thai": ("th", "tha"),
-    "Lao": ("lo", "lao"),
-    "Khmer": ("km", "khm"),
-    "Myanmar": ("my", "mya", "shn"),
-    "Tibetan": ("bo", "bod", "dz", "dzo"),
-}
+_UNSPACED_SCRIPTS = {"Thai": {"th"}, "Lao": {"lo"}, "Khmer": {"km"}, "Myanmar": {"my", "shn"}, "Tibetan": {"bo", "dz"}}
 _REMEMBERED = 2**16
 _CURLY = "’"
 _APOSTROPHE = re.compile(f"['{_CURLY}]")
 
 
 def moses_language(options: TransformOptions, side: Side) -> str:
-    """sacremoses would take English rules, without a word, for "FR", "fr-CA" or "french"."""
+    """sacremoses would take English rules, without a word, for "FR", "fra", "fr-CA" or "french"."""
     if not (language := options.base_language(side)):
         raise ConfigError(f"The moses transform needs a language code in {side}_lang, such as 'fr' or 'en'.")
+    if options.legacy_text:
+        return language
+    language = shortest_code(language)
     for script, languages in _UNSPACED_SCRIPTS.items():
-        if language in languages and not options.legacy_text:
+        if language in languages:
             raise ConfigError(
                 f"{side}_lang: moses cannot find the words of {script} script, which has no spaces between them. "
                 "Use sentencepiece alone."

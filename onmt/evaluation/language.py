@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import regex
 
-from onmt.language_codes import first_subtag
+from onmt.language_codes import shortest_code
 
-_CHINESE = {"zh", "zho", "chi", "cmn", "yue", "wuu", "lzh"}
-_OTHER_UNSPACED = {"ja", "jpn", "th", "tha", "lo", "lao", "km", "khm", "my", "mya", "bur", "bo", "bod", "dz", "dzo"}
+_CHINESE = {"zh", "yue", "wuu", "lzh"}
+_OTHER_UNSPACED = {"ja", "th", "lo", "km", "my", "bo", "dz"}
 _OTHER_UNSPACED_SCRIPTS = r"[\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{Yi}\p{Javanese}]"
 # Of the letters. It is low because technical Chinese can have more Latin letters than characters of its own.
 _LEAST_SHARE = 0.2
@@ -19,7 +19,7 @@ def _count(letter: str, text: str) -> int:
 
 def unspaced_tokenizer(language: str | None, references: Iterable[str]) -> str | None:
     """sacreBLEU's tokeniser for a language that is written without spaces; None for any other."""
-    code = first_subtag(language or "")
+    code = shortest_code(language or "")
     if code in _CHINESE | _OTHER_UNSPACED:
         return "zh" if code in _CHINESE else "char"
     if (text := "".join(references)).isascii():

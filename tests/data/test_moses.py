@@ -5,7 +5,9 @@ import random
 import pytest
 import sacremoses
 
+from onmt.config.transforms import TransformOptions
 from onmt.data.moses import _tokenizer
+from onmt.data.transforms import Pipeline
 
 PARTS = [
     *["a", "s", "M", "Mr", "No", "etc", "l", "été", "Éa", "DOTMULTI", "1", "23"],
@@ -26,3 +28,9 @@ def test_the_tokens_are_those_of_sacremoses(language):
         assert [getattr(ours.moses, name)(each) for each in PARTS[:20]] == [
             getattr(sacremoses.MosesTokenizer, name)(theirs, each) for each in PARTS[:20]
         ]
+
+
+@pytest.mark.parametrize("code", ["fr", "FR-ca", "fra", "fre", "fra_Latn"])
+def test_every_code_of_a_language_gets_its_rules(code):
+    options = TransformOptions.parse({"transforms": ["moses"], "src_lang": code, "tgt_lang": "en"})
+    assert Pipeline(options, "src", {}).apply("l'été") == ["l&apos;", "été"]
