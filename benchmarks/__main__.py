@@ -10,7 +10,18 @@ import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from benchmarks import everyday, fast, large_corpus, latency, losses, scoring, time_to_quality, training, translation
+from benchmarks import (
+    crowded,
+    everyday,
+    fast,
+    large_corpus,
+    latency,
+    losses,
+    scoring,
+    time_to_quality,
+    training,
+    translation,
+)
 from onmt.errors import UserError
 
 Benchmark = tuple[Callable[[Sequence[str]], None], list[object]]
@@ -23,10 +34,12 @@ def benchmarks(given: argparse.Namespace) -> dict[str, Benchmark]:
         paths = (given.corpus / f"{split}.{language}" for language in given.languages)
         return [word for pair in zip(flags, paths, strict=False) for word in pair]
 
+    every_tool = ["--tools", *training.CONTENDERS]
     race = ["--corpus", given.corpus, "--languages", *given.languages, "--keep", given.keep]
     models = given.model or [given.keep / time_to_quality.PEER_MODEL, given.keep / time_to_quality.OUR_MODEL]
     found: dict[str, Benchmark] = {
-        "training": (training.main, files("train", "--src", "--tgt")),
+        "training": (training.main, [*files("train", "--src", "--tgt"), *every_tool]),
+        "crowded": (crowded.main, files("train", "--src", "--tgt")),
         "time_to_quality": (time_to_quality.main, race),
         "translation": (translation.main, [*files(given.test, "--src", "--ref"), "--model", *models]),
         "fast": (fast.main, [*files(given.test, "--src", "--ref"), "--model", models[-1]]),
@@ -34,7 +47,7 @@ def benchmarks(given: argparse.Namespace) -> dict[str, Benchmark]:
     }
     if given.large:
         large = ["--src", given.large[0], "--tgt", given.large[1]]
-        papers = ["--workloads", "paper-transformer", "paper-lstm", "--rounds", 2]
+        papers = ["--workloads", "paper-transformer", "paper-lstm", "--rounds", 2, *every_tool]
         found |= {
             "training_papers": (training.main, [*large, *papers]),
             "losses": (losses.main, large),

@@ -1,5 +1,6 @@
 """The limit: a model's matrix arithmetic, at the best rate of a large product on this machine."""
 
+import functools
 import timeit
 from collections.abc import Mapping
 from typing import Any
@@ -10,13 +11,17 @@ from onmt.config.model import ModelOptions
 from onmt.data.vocab import SPECIALS, Vocab, Vocabs
 from onmt.files import read_lines
 from onmt.model_builder import build_layers
+from onmt.models.onednn import fastest_products
+from onmt.runtime import compute_dtype
 
 
-def best_rate(gpu: bool) -> float:
+@functools.cache
+def best_rate(gpu: bool, model_dtype: str) -> float:
     """Operations a second."""
-    size = 8192 if gpu else 2048
-    x = torch.randn(size, size, device="cuda", dtype=torch.float16) if gpu else torch.randn(size, size)
-    seconds = min(timeit.repeat(lambda: (x @ x)[0, 0].item(), number=1, repeat=10))
+    size, device = (8192, torch.device("cuda")) if gpu else (2048, torch.device("cpu"))
+    x = torch.randn(size, size, device=device, dtype=compute_dtype(model_dtype, device))
+    with fastest_products(device):
+        seconds = min(timeit.repeat(lambda: (x @ x)[0, 0].item(), number=1, repeat=10))
     return 2 * size**3 / seconds
 
 

@@ -38,7 +38,7 @@ def start(
     folder = Path(sys.executable).parent if tool == OURS else PEERS / "bin"
     if not (folder / command).exists():
         raise SystemExit(f"{folder} has no {command}. Run `tools/setup_peers.sh --eole`.")
-    environment = os.environ | ({} if tool == OURS else _FOR_PEERS)
+    environment = os.environ | ({} if tool == OURS else _FOR_PEERS | {"PYTHONPATH": ""})  # which could name our `onmt`
     if threads:
         environment["OMP_NUM_THREADS"] = str(threads)
     return subprocess.Popen([*under, folder / command, *map(str, words)], env=environment, **rest)

@@ -1,13 +1,12 @@
-"""What each loss adds to a training step, in time and in peak memory.
+"""What each loss adds to a training step.
 
     python -m benchmarks.losses --src train.fr --tgt train.en --workload paper-transformer
 
-Time is taken in one process, on the same batches in turns. Memory is that of a run of `onmt_train` for each loss.
+It is the CPU time of one process, on the same batches in turns.
 """
 
 import contextlib
 import itertools
-import json
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -15,7 +14,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.commands import OURS, run, write_config
+from benchmarks.commands import write_config
 from benchmarks.reporting import Row, new_parser, ratios, report
 from benchmarks.training import shared_options
 from benchmarks.workloads import WORKLOADS, clean_copy
@@ -40,26 +39,17 @@ def step_seconds(config_path: Path, losses: list[str], batches: int) -> dict[str
     with contextlib.closing(Loader(state.data.corpora, model.vocabs, config.batches, 1).batches(Position())) as stream:
         for number, batch in enumerate(itertools.islice(stream, batches + 1)):
             for name in list(seconds)[:: 1 if number % 2 else -1]:
-                started = time.perf_counter()
+                started = time.process_time()
                 weights, rate = {BASELINE: 1.0, name: 1.0}, config.optimizer.learning_rate
                 updater.update(Plan([batch.read()], weights, batch.sentences, rate, step=1, seed=number))
-                seconds[name].append(time.perf_counter() - started)
+                seconds[name].append(time.process_time() - started)
     return {name: each[1:] for name, each in seconds.items()}  # the first batch warms up
 
 
 def measure(config: Path, losses: list[str], batches: int) -> Iterator[Row]:
-    folder, memory = config.parent, {}
-    run(OURS, "onmt_build_vocab", ["-config", config, "-cache_dir", folder / "onmt_cache"])
-    for loss in (BASELINE, *losses):
-        words = ["-config", config, "-seed", 1, "-train_steps", 3, "-losses", json.dumps({loss: {}})]
-        memory[loss] = run(OURS, "onmt_train", [*words, "-save_model", folder / loss]).peak_megabytes
     seconds = step_seconds(config, losses, batches)
     for loss in losses:
-        yield {
-            "Loss": f"`{loss}`",
-            "Ratio of times": ratios(seconds[loss], seconds[BASELINE]),
-            "Ratio of peak memory": memory[loss] / memory[BASELINE],
-        }
+        yield {"Loss": f"`{loss}`", "Ratio of times": ratios(seconds[loss], seconds[BASELINE])}
 
 
 def main(words: Sequence[str] | None = None) -> None:

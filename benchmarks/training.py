@@ -1,19 +1,21 @@
-"""Times training steps beside the real OpenNMT-py and Eole, in turns, and prints the ratios to the faster one.
+"""Times training steps beside the real OpenNMT-py and Eole, in turns, and prints the ratios to the fastest.
 
     python -m benchmarks.training --src train.fr --tgt train.en --workloads small-transformer small-lstm
 
-All get the same options through their own commands, and ours adds sentence matching.
+All get the same options through their own commands, and ours adds sentence matching. A run in fp32 is compared
+with the peers in fp32, and one in bf16 with the peers in any precision.
 """
 
+import argparse
 import contextlib
 import dataclasses
 import re
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.arithmetic import best_rate, operations_per_target_token
 from benchmarks.commands import EOLE, OPENNMT, OURS, run, write_config
@@ -22,8 +24,25 @@ from benchmarks.reporting import Row, new_parser, ratios, report
 from benchmarks.workloads import WORKLOADS, Workload, clean_copy
 from onmt.training.run_files import read_records
 
+_EOLE_COMMAND = str(Path(__file__).with_name("eole_peer.py"))
 _GPU_REPORT_STEPS = 60
 _OUR_GPU_FACTOR = 8  # we take this many times the steps, since our first hundreds also record CUDA graphs
+
+
+class Contender(NamedTuple):
+    tool: str
+    precision: str = ""  # other than fp32
+    options: Mapping[str, Any] = {}
+
+
+CONTENDERS = {
+    "ours": Contender(OURS),
+    "opennmt": Contender(OPENNMT),  # which has no bf16
+    "eole": Contender(EOLE),
+    "ours-auto": Contender(OURS, "auto", {"model_dtype": "auto"}),
+    "eole-mixed": Contender(EOLE, "mixed bf16", {"model_dtype": "bf16"}),
+    "eole-pure": Contender(EOLE, "pure bf16", {"model_dtype": "bf16", "use_amp": False}),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,7 +92,7 @@ def time_once(tool: str, options: dict[str, Any], cache: Path) -> Timing:
             options |= {"losses": {"sentence_matching": {}}, "cache_dir": str(cache)}
             options["train_steps"] *= _OUR_GPU_FACTOR if gpu else 1
         config = write_config(Path(name, "config.yaml"), for_eole(options) if tool == EOLE else options)
-        command, *words = ["eole", "train"] if tool == EOLE else ["onmt_train"]
+        command, *words = ["python", _EOLE_COMMAND, "train"] if tool == EOLE else ["onmt_train"]
         finished = run(tool, command, [*words, "-config", config])
         if tool == OURS:
             records = read_records(Path(name, "model_metrics.jsonl"))
@@ -85,26 +104,35 @@ def time_once(tool: str, options: dict[str, Any], cache: Path) -> Timing:
     return Timing(speed, on_gpu[0] if gpu else finished.peak_megabytes, reports[2][0])
 
 
-def measure(name: str, corpus: dict[str, str], folder: Path, rounds: int, gpu: bool) -> Iterator[Row]:
+def with_vocabulary(name: str, corpus: dict[str, str], folder: Path, gpu: bool = False) -> dict[str, Any]:
     options = shared_options(WORKLOADS[name], corpus, folder, gpu)
     run(OURS, "onmt_build_vocab", ["-config", write_config(folder / "vocab.yaml", options), "-cache_dir", folder])
-    timings: dict[str, list[Timing]] = {tool: [] for tool in (OURS, OPENNMT, EOLE)}
-    for seed in range(1, rounds + 1):
-        for tool, own in timings.items():
-            own.append(time_once(tool, options | {"seed": seed}, folder))
-    speeds = {tool: [each.tokens_per_second for each in own] for tool, own in timings.items()}
-    memory = {tool: [each.peak_megabytes for each in own] for tool, own in timings.items()}
-    best_peer = max((OPENNMT, EOLE), key=lambda tool: statistics.median(speeds[tool]))
-    limit = best_rate(gpu) / operations_per_target_token(options)
-    for tool, own in timings.items():
+    return options
+
+
+def measure(name: str, corpus: dict[str, str], folder: Path, given: argparse.Namespace) -> Iterator[Row]:
+    options = with_vocabulary(name, corpus, folder, given.gpu)
+    timings: dict[str, list[Timing]] = {key: [] for key in given.tools}
+    for seed in range(1, given.rounds + 1):
+        for key, own in timings.items():
+            own.append(time_once(CONTENDERS[key].tool, options | {"seed": seed, **CONTENDERS[key].options}, folder))
+    speeds = {key: [each.tokens_per_second for each in own] for key, own in timings.items()}
+    memory = {key: [each.peak_megabytes for each in own] for key, own in timings.items()}
+    peers = [key for key in timings if CONTENDERS[key].tool != OURS]
+    operations = operations_per_target_token(options)
+    for key, own in timings.items():
+        tool, precision, own_options = CONTENDERS[key]
+        rivals = [peer for peer in peers if precision or not CONTENDERS[peer].precision]
+        best_peer = max(rivals or [key], key=lambda peer: statistics.median(speeds[peer]))
+        limit = best_rate(given.gpu, (options | dict(own_options)).get("model_dtype", "fp32")) / operations
         yield {
             "Workload": name,
-            "Tool": tool,
-            "Tokens/s": speeds[tool],
-            "Ratio": ratios(speeds[tool], speeds[best_peer]),
-            "Share of the matrix rate": [speed / limit for speed in speeds[tool]],
-            "Peak MB": memory[tool],
-            "Share of the peer's memory": ratios(memory[tool], memory[best_peer]),
+            "Tool": f"{tool}, {precision}" if precision else tool,
+            "Tokens/s": speeds[key],
+            "Ratio": ratios(speeds[key], speeds[best_peer]),
+            "Share of the matrix rate": [speed / limit for speed in speeds[key]],
+            "Peak MB": memory[key],
+            "Share of the peer's memory": ratios(memory[key], memory[best_peer]),
             "Accuracy": [each.accuracy for each in own],
         }
 
@@ -114,15 +142,14 @@ def main(words: Sequence[str] | None = None) -> None:
     parser.add_argument("--src", required=True)
     parser.add_argument("--tgt", required=True)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=["small-transformer", "small-lstm"])
+    parser.add_argument("--tools", nargs="+", choices=CONTENDERS, default=["ours", "opennmt", "eole"])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--gpu", action="store_true", help="on the first GPU, in fp16")
     given = parser.parse_args(words)
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         corpus = clean_copy(given.src, given.tgt, folder, most_tokens=40)
-        report(
-            (row for each in given.workloads for row in measure(each, corpus, folder, given.rounds, given.gpu)), given
-        )
+        report((row for each in given.workloads for row in measure(each, corpus, folder, given)), given)
 
 
 if __name__ == "__main__":
