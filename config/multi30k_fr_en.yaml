@@ -9,6 +9,7 @@ share_vocab: true
 save_model: runs/multi30k_fr_en/model
 seed: 1
 device: auto
+model_dtype: auto
 
 losses:
   sentence_matching: {}

@@ -1,4 +1,4 @@
-# The Multi30k recipe, wider and longer, with the consistency loss. On a GPU, add `-model_dtype bf16`.
+# The Multi30k recipe, wider and longer, with the consistency loss.
 base: multi30k_fr_en.yaml
 save_model: runs/multi30k_fr_en_long/model
 

@@ -15,7 +15,6 @@ learn_subwords_size: 6000
 learn_subwords_type: bpe
 train_epochs: 4
 valid_steps: 1200
-model_dtype: auto
 save_model: runs/multi30k_multilingual/model
 losses:
   sentence_matching: {target: encoder}

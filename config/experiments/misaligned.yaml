@@ -1,24 +1,18 @@
 # Training on what `onmt_prepare -drop_misaligned` keeps, against training on all. The corpus comes from any French-English pairs:
 #   python -m benchmarks.misaligned --input europarl.fr europarl.en --langs fr en --kinds scattered --keep corpora/noisy
-#   onmt_experiment -config config/experiments/misaligned.yaml -jobs 6
+#   onmt_experiment -config config/experiments/misaligned.yaml -jobs 2
 title: Dropping misaligned pairs from Europarl
-base: config/multi30k_fr_en.yaml
+base: config/multi30k_fr_en_quick.yaml
 output: runs/misaligned
 seeds: [1, 2, 3]
 train:
   data:
     train: {path_src: corpora/noisy/all.src, path_tgt: corpora/noisy/all.tgt}
-    valid: {path_src: corpora/noisy/valid.src, path_tgt: corpora/noisy/valid.tgt}
   losses: {}
   learn_subwords_type: bpe
   model_dtype: bf16
-  dropout: 0.1
-  batch_size: 8192
   train_epochs: null
-  train_steps: 800  # the same work for both
-  valid_steps: 5000
-  valid_tokenize: 13a
-  save_checkpoint_steps: 0
+  train_steps: 700  # the same work for both
   pressure_every: 0
 
 variants:
@@ -28,5 +22,5 @@ variants:
 
 tests:
   test: {src: corpora/noisy/test.src, ref: corpora/noisy/test.tgt}
-translate: {beam_size: 5, device: auto, batch_size: 1024}
+translate: {beam_size: 1}
 evaluate: {metrics: [BLEU, chrF]}
