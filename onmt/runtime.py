@@ -1,6 +1,7 @@
 """The device, the precision, the random streams and the threads of this process."""
 
 import contextlib
+import functools
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -30,10 +31,18 @@ def choose_device(device: str | None, gpu: int | None) -> torch.device:
 def compute_dtype(name: str, device: torch.device) -> torch.dtype:
     if name == "auto":
         return torch.bfloat16 if _bf16_is_faster(device.type) else torch.float32
-    if name == "fp16" and device.type == "cpu":
-        logger.warning("fp16 is slower than fp32 on a CPU, so this runs in fp32.")
+    dtype = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}[name]
+    if device.type == "cpu" and dtype.itemsize == 2 and not onednn_supports(dtype):  # PyTorch's own loops take over
+        logger.warning("%s is far slower than fp32 on this CPU, so this runs in fp32.", name)
         return torch.float32
-    return {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}[name]
+    return dtype
+
+
+@functools.cache
+def onednn_supports(dtype: torch.dtype) -> bool:
+    if not torch.backends.mkldnn.is_available():
+        return False
+    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def _bf16_is_faster(kind: str) -> bool:

@@ -19,6 +19,12 @@ def shared_data():
     return SHARED_DATA
 
 
+@pytest.fixture
+def any_cpu_takes_bf16(monkeypatch):
+    """However slowly, so that the test is of bf16 on every machine."""
+    monkeypatch.setattr("onmt.runtime.onednn_supports", lambda _dtype: True)
+
+
 @pytest.fixture(scope="session")
 def mbert():
     from onmt.config.embeddings import DEFAULT_BERT

@@ -1,10 +1,18 @@
-"""Apple's GPUs, through mocks."""
+"""Apple's GPUs, and CPUs without bf16, through mocks."""
 
 import pytest
 import torch
 
 from onmt.memory import within_memory
-from onmt.runtime import random_stream
+from onmt.runtime import compute_dtype, random_stream
+
+
+@pytest.mark.parametrize("has_kernels", [False, True])
+def test_a_cpu_takes_bf16_only_if_it_has_kernels_for_it(monkeypatch, caplog, has_kernels):
+    monkeypatch.setattr("onmt.runtime.onednn_supports", lambda _dtype: has_kernels)
+    assert compute_dtype("bf16", torch.device("cpu")) == (torch.bfloat16 if has_kernels else torch.float32)
+    assert ("runs in fp32" in caplog.text) != has_kernels
+    assert compute_dtype("bf16", torch.device("cuda")) == torch.bfloat16
 
 
 def test_an_mps_generator_is_seeded_and_put_back(monkeypatch):

@@ -10,7 +10,6 @@ train:
     train: {path_src: corpora/noisy/all.src, path_tgt: corpora/noisy/all.tgt}
   losses: {}
   learn_subwords_type: bpe
-  model_dtype: bf16
   train_epochs: null
   train_steps: 700  # the same work for both
   pressure_every: 0

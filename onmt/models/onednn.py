@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from onmt.runtime import product_dtype
+from onmt.runtime import onednn_supports, product_dtype
 
 _MOST_KERNELS, _LEAST_ROW_MULTIPLE = 192, 8
 _WORTH_COMPILING = 1e10  # multiplications
@@ -51,20 +51,13 @@ def without_compiling() -> contextlib.AbstractContextManager[None]:
     return _fp32_precision("ieee")
 
 
-@functools.cache
-def supports(dtype: torch.dtype) -> bool:
-    if not torch.backends.mkldnn.is_available():
-        return False
-    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
-
-
 def compiles(x: Tensor) -> bool:
     """Whether products of `x` go through oneDNN at this point."""
     if not x.is_cpu:
         return False
     dtype = product_dtype(x)
     is_sent = dtype == torch.float32 and torch.backends.mkldnn.matmul.fp32_precision == _THROUGH_ONEDNN
-    return (is_sent or dtype == torch.bfloat16) and supports(dtype)
+    return (is_sent or dtype == torch.bfloat16) and onednn_supports(dtype)
 
 
 def usual_rows(rows: int, weights: int = 0) -> int:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from onmt.models import onednn
-from onmt.runtime import product_dtype
+from onmt.runtime import onednn_supports, product_dtype
 
 Product = Callable[[Tensor], Tensor]
 # oneDNN compiles a kernel for each number of rows, which does not pay for tiny weights.
@@ -23,7 +23,7 @@ def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
     """
     dtype = product_dtype(weight)
     weight, bias = weight.detach().to(dtype), None if bias is None else bias.detach().to(dtype)
-    if not weight.is_cpu or weight.numel() < _LEAST_PACKED_ELEMENTS or not onednn.supports(dtype):
+    if not weight.is_cpu or weight.numel() < _LEAST_PACKED_ELEMENTS or not onednn_supports(dtype):
         return lambda x: nn.functional.linear(x.to(dtype), weight, bias)
     packed = functools.cache(lambda: onednn.packed(weight))
 

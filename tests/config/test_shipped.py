@@ -19,7 +19,7 @@ def checkout(tmp_path, monkeypatch):
     """A working directory in which every corpus that a shipped file names is a little of the sample."""
     (tmp_path / "config").symlink_to(ROOT / "config")
     for path in (ROOT / "config").rglob("*.yaml"):
-        for name in re.findall(r"corpora/[\w/.-]+\w", path.read_text(encoding="utf-8")):
+        for name in re.findall(r"corpora/[\w/.-]+\.\w+", path.read_text(encoding="utf-8")):
             write(tmp_path / name, [name, *sample_lines("train.en" if name.endswith(".en") else "train.fr", 15)])
     monkeypatch.chdir(tmp_path)
 
@@ -48,6 +48,8 @@ MODELS = {
     "jung_table8": 12,
     "jung_table9": 12,
     "jung_table11": 12,
+    "misaligned": 2,
+    "multi30k_fine_tuning": 4,
     "multi30k_recipe": 1,
     "multi30k_multilingual": 2,
     "multi30k": 4,

@@ -110,10 +110,10 @@ def test_a_variant_goes_on_from_the_best_checkpoint_of_another(undisturbed):
 def test_a_decoding_sweep_does_not_train_again(tmp_path):
     path = experiment_file(tmp_path, variants={"baseline": {}})
     assert run(path) == 0
-    models, (greedy,) = modification_times(tmp_path), modification_times(tmp_path / "out", "*.txt").items()
+    models, (greedy,) = modification_times(tmp_path), modification_times(tmp_path / "out", "translations/*.txt").items()
     assert run(path, "-grid", "{translate.beam_size: [1, 3]}", "-variants.short", "{translate.max_length: 2}") == 0
     assert modification_times(tmp_path) == models
-    assert greedy in modification_times(tmp_path / "out", "*.txt").items()
+    assert greedy in modification_times(tmp_path / "out", "translations/*.txt").items()
 
     checkpoint = plan(path).arms[0].runs[0].training.checkpoint()
     expected = onmt.Translator.load(checkpoint).translate(sample_lines("test.fr", 20), beam_size=3)

@@ -6,13 +6,13 @@ import torch
 from onmt.losses import output_products
 from onmt.models import onednn
 from onmt.models.interfaces import OutputLayer
-from onmt.runtime import autocast
+from onmt.runtime import autocast, onednn_supports
 from tests.support import EXAMPLES, MODELS, gradients, tiny_model
 
 CPU, HAS_AMX = torch.device("cpu"), torch.cpu.get_capabilities().get("amx_bf16")
 
 
-@pytest.mark.skipif(not onednn.supports(torch.float32) or HAS_AMX, reason="needs oneDNN, and AMX would round")
+@pytest.mark.skipif(not onednn_supports(torch.float32) or HAS_AMX, reason="needs oneDNN, and AMX would round")
 @pytest.mark.parametrize("architecture", MODELS.values(), ids=MODELS)
 def test_spare_rows_change_no_state_and_no_gradient(monkeypatch, architecture):
     model, results = tiny_model(architecture, dtype=torch.float32), []

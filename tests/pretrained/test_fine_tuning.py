@@ -34,6 +34,7 @@ LINES = sentences("en", 8, 999)
 
 
 @pytest.mark.parametrize(("family", "rank", "dtype"), [("t5", 2, "bf16"), ("nllb", 0, "fp32")])
+@pytest.mark.usefixtures("any_cpu_takes_bf16")
 def test_every_loss_trains_and_a_resumed_run_is_the_same(fine_tuning, tiny, tmp_path, family, rank, dtype):
     losses = (
         EVERY_LOSS | {"simcut": {}, "cross_const": {}} | ({} if rank else {"distillation": {"teacher": tiny(family)}})

@@ -10,7 +10,7 @@ import torch
 
 import onmt
 from onmt.bin import translate
-from onmt.checkpoint.storage import OUR_KEY, load_checkpoint
+from onmt.checkpoint.storage import FORMAT_VERSION, OUR_KEY, load_checkpoint
 from onmt.losses import LossCompute
 from onmt.training import setup
 from onmt.training.run_files import RunFiles
@@ -154,7 +154,7 @@ def test_a_cut_off_checkpoint_is_named(tmp_path, trained, kept):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda content: content[OUR_KEY].update(format_version=2), "later onmt-semantic"),
+        (lambda content: content[OUR_KEY].update(format_version=FORMAT_VERSION + 1), "later onmt-semantic"),
         (lambda content: content.pop("vocab"), "not a whole checkpoint"),
         (lambda content: content["generator"].update(bias=torch.zeros(5000)), "do not fit"),
         (lambda content: vars(content["opt"]).update(layers=1024, hidden_size=4096), "far larger model"),

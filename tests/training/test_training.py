@@ -81,6 +81,7 @@ def test_accumulation_gives_one_large_batchs_update(tmp_path, architecture, norm
 
 
 @each_architecture
+@pytest.mark.usefixtures("any_cpu_takes_bf16")
 def test_every_loss_trains_in_bf16(tmp_path, architecture):
     config = tiny_config(tmp_path, architecture, losses=EVERY_LOSS, model_dtype="bf16", train_steps=12, report_every=4)
     first, _, last = records(onmt.train(config, valid_metrics=["BLEU"]))

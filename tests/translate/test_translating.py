@@ -101,7 +101,9 @@ def test_blank_lines_stay_blank_and_in_place(trained, tmp_path):
     first, last = onmt.Translator.load(trained()).translate(LINES[:2])
     assert run(trained(), tmp_path, [LINES[0], "", " \t", LINES[1]]) == [first, "", "", last]
     two_best = run(trained(), tmp_path, [LINES[0], "", LINES[1]], "-n_best", 2, "-with_score")
-    assert [line.split("\t")[0] for line in two_best[::2]] == [first, "", last] and two_best[2:4] == ["\t0.0"] * 2
+    without_blank = run(trained(), tmp_path, LINES[:2], "-n_best", 2)
+    assert [line.split("\t")[0] for line in two_best] == [*without_blank[:2], "", "", *without_blank[2:]]
+    assert two_best[2:4] == ["\t0.0"] * 2
     assert run(trained(), tmp_path, []) == []
 
 

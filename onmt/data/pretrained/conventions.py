@@ -130,6 +130,5 @@ def prompt(source: str, target: str) -> str:
 def _english_name(language: str) -> str:
     import babel
 
-    code, names = language_code(language), babel.Locale("en").languages
-    variants = {name.lower().replace("_", "-"): name for name in names}
-    return names.get(variants.get(code) or shortest_code(code), language)
+    names = {language_code(str(code)): name for code, name in babel.Locale("en").languages.items()}
+    return names.get(language_code(language)) or names.get(shortest_code(language), language)
