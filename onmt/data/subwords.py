@@ -120,7 +120,7 @@ class SentencePiece(Transform):
         self.sampler = None
         if sampled:
             nbest, alpha = options.of(side, "subword_nbest"), options.of(side, "subword_alpha")
-            self.sampler = PieceSampler(self.processor, parse(model), nbest, alpha, SPACER, self.random)
+            self.sampler = PieceSampler(self.processor, sentencepiece_proto(model), nbest, alpha, SPACER, self.random)
 
     def apply(self, lines: Sequence[str]) -> list[str]:
         lines = [line.replace(SPACER, "\t") for line in lines] if self.keeps_spacers else list(lines)
@@ -138,12 +138,12 @@ class SentencePiece(Transform):
         return [text.replace(SPACER, " ").replace("\t", SPACER) for text in texts]
 
 
-def parse(model: bytes) -> Any:
+def sentencepiece_proto(model: bytes) -> Any:
     return importlib.import_module("sentencepiece.sentencepiece_model_pb2").ModelProto.FromString(model)
 
 
 def _restrict(model: bytes, allowed: set[str]) -> bytes:
-    parsed = parse(model)
+    parsed = sentencepiece_proto(model)
     for piece in parsed.pieces:
         if piece.type == piece.NORMAL and len(piece.piece) > 1 and piece.piece not in allowed:
             piece.type = piece.UNUSED

@@ -28,6 +28,7 @@ class Vocab:
     longest = MAX_SENTENCE_TOKENS  # a sentence, for the model that has this vocabulary
     positions = sys.maxsize  # the steps that its decoder can take
     given: frozenset[int] = frozenset()  # language codes that start a target: told to the model, so never scored
+    ends_sources = False  # whether the end symbol is still to be put after a source's tokens
 
     def __init__(self, tokens: Iterable[str]) -> None:
         self.tokens = list(tokens)

@@ -135,6 +135,9 @@ class CTranslate2Engine:
         tokens = self.vocabs[side].tokens
         return [tokens[index] for index in ids]
 
+    def _source(self, ids: Sequence[int] | np.ndarray) -> list[str]:
+        return self._tokens("src", ids) + [EOS] * self.vocabs.src.ends_sources
+
     def _run(
         self, queries: Sequence[Query], groups: Iterable[Iterable[int]], options: SearchOptions, with_attention: bool
     ) -> dict[int, Any]:
@@ -144,7 +147,7 @@ class CTranslate2Engine:
             narrows = options.narrows and self._can_narrow and not any(prefixes)
             banned = [index for index in self.vocabs.tgt.never_written if not narrows or index < len(SPECIALS)]
             started = self.translator.translate_batch(
-                [self._tokens("src", queries[index].source) for index in group],
+                [self._source(queries[index].source) for index in group],
                 prefixes if any(prefixes) else None,
                 asynchronous=True,
                 beam_size=options.beam_size,
@@ -187,7 +190,7 @@ class CTranslate2Engine:
         if not examples:
             return []
         results = self.translator.score_batch(
-            [self._tokens("src", source) for source, _ in examples],
+            [self._source(source) for source, _ in examples],
             [self._tokens("tgt", target) for _, target in examples],
             # The logits of every position are held at once, so the groups are smaller than in a search.
             max_batch_size=self._group_size(len(examples), beam_size=20),

@@ -1,5 +1,6 @@
 """Each family against transformers: from its folder, and after fine-tuning and release."""
 
+import ctranslate2
 import pytest
 import torch
 import transformers
@@ -108,3 +109,16 @@ def test_the_encoder_reads_a_target_as_text_of_its_language(tiny, family):
         [">>deu<<", *source.prefix] if family == "marian" else Pipeline(options, "src", checkpoint.assets).apply("Hund")
     )
     assert found == vocab.encode(expected, "src")
+
+
+@pytest.mark.parametrize("family", ["t5", "marian"])
+def test_ctranslate2_itself_takes_the_tokenizers_tokens(tiny, tmp_path, family):
+    release(["-m", str(tiny(family)), "-o", str(tmp_path / "fast"), "--format", "ctranslate2"])
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny(family))
+    network = transformers.AutoModelForSeq2SeqLM.from_pretrained(tiny(family))
+    source, target = (torch.tensor([tokenizer.encode(line)]) for line in LINES[:2])
+    (scored,) = ctranslate2.Translator(str(tmp_path / "fast")).score_batch(
+        [tokenizer.convert_ids_to_tokens(source[0])], [tokenizer.convert_ids_to_tokens(target[0, :-1])]
+    )
+    mean_surprise = network(source, labels=target).loss.item()
+    assert -sum(scored.log_probs) / target.size(1) == pytest.approx(mean_surprise, abs=1e-3)

@@ -32,6 +32,6 @@ def pretrained_spec(checkpoint: PretrainedCheckpoint) -> Any:
     config = spec.config
     config.unk_token, config.bos_token, config.eos_token = UNK, vocab.tokens[vocab.bos], EOS
     config.decoder_start_token = checkpoint.vocabs.decoder_start_token
-    config.add_source_eos = not checkpoint.conventions.code_ends_source
+    config.add_source_eos = False  # the tokens of transformers' tokenizers end with it already
     config.layer_norm_epsilon = getattr(network.config, "layer_norm_epsilon", 1e-5)
     return spec

@@ -95,6 +95,7 @@ class PretrainedVocab(Vocab):
         self.bos = self.ids[BOS] if BOS in conventions.specials else self.pad
         self.conventions, self.longest, self.positions = conventions, conventions.longest, conventions.positions
         self.given = frozenset(self.ids[code] for code in codes)
+        self.ends_sources = not conventions.code_ends_source
 
     @functools.cached_property
     def never_written(self) -> list[int]:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import sentencepiece
 
 from onmt.config.data import SIDES, Side
-from onmt.data.subwords import SPACER, parse
+from onmt.data.subwords import SPACER, sentencepiece_proto
 from onmt.data.transform import Assets, split_tokens
 from onmt.data.vocab import UNK
 from onmt.data.wordpiece import WordPiece
@@ -105,7 +105,7 @@ def _extended_tokenizer(description: dict[str, Any], characters: Sequence[str]) 
 
 
 def _extended_sentencepiece(content: bytes, characters: Sequence[str]) -> bytes:
-    model = parse(content)
+    model = sentencepiece_proto(content)
     present, least = {each.piece for each in model.pieces}, min(each.score for each in model.pieces)
     for character in characters:
         if character not in present:

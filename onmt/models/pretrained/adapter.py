@@ -54,7 +54,7 @@ class PretrainedModel(EncoderDecoder):
 
     @property
     def collator(self) -> Collator:
-        return Collator(self.vocabs, self.device, src_eos=not self.conventions.code_ends_source)
+        return Collator(self.vocabs, self.device, src_eos=self.vocabs.src.ends_sources)
 
     @property
     def sizes(self) -> Sizes:
