@@ -22,7 +22,8 @@ class WordMaker:
 
     def __init__(self, sentences: Sequence[str], seed: int) -> None:
         text = " ".join(sentences)
-        self.words = [_LETTER.findall(word) for word in dict.fromkeys(_WORD.findall(text.lower()))]
+        words = map(_LETTER.findall, dict.fromkeys(_WORD.findall(text.lower())))
+        self.words = [word for word in words if len(word) > 2]  # in India and Thailand, several letters make one sign
         self.has_capitals, self.random = text != text.lower(), random.Random(seed)
 
     def word(self) -> str:

@@ -106,7 +106,7 @@ def test_short_pairs_are_joined_afresh_in_each_epoch_and_none_is_lost(tmp_path):
     assert len(" ".join(target for _, target in pairs).split()) == 200
 
 
-@pytest.mark.parametrize("source", ["le petit chat dort .", "вот рыжий котёнок спит .", "यह जानवर अचानक सोया ।"])
+@pytest.mark.parametrize("source", ["le petit chat dort .", "вот рыжий котёнок спит .", "यह राष्ट्र अचानक सोया ।"])
 def test_made_up_words_go_into_both_sides_afresh_and_push_no_pair_over_the_limit(tmp_path, source):
     untouched = [("猫が寝る", "it sleeps"), ('<a id="1" lang="fr"> un chat </a>', '<a id="1" lang="fr"> a cat </a>')]
     sides = zip(*[(source, "the cat sleeps .")] * 50, *untouched, strict=True)
