@@ -4,6 +4,10 @@ import functools
 import re
 from collections.abc import Collection
 
+# One language under two codes, which CLDR keeps apart and the models' makers choose between.
+_SAME_LANGUAGE = {"no": "nb", "ns": "nso", "pbt": "ps", "fuv": "ff"}
+_CHINESE_SCRIPTS = {"cn": "hans", "sg": "hans", "tw": "hant", "hk": "hant", "mo": "hant"}
+
 
 def _subtags(language: str) -> list[str]:
     return re.split("[-_]", language.strip().lower())
@@ -27,16 +31,25 @@ def shortest_code(language: str) -> str:
     return first_subtag(standard_tag(language))
 
 
+def _language(code: str) -> str:
+    return _SAME_LANGUAGE.get(shortest := shortest_code(code), shortest)
+
+
 def _script(language: str) -> str:
-    return next((subtag for subtag in _subtags(language)[1:] if len(subtag) == 4), "")
+    """That which the code names. For Chinese, people name a region instead."""
+    rest = _subtags(language)[1:]
+    implied = [_CHINESE_SCRIPTS.get(subtag, "") for subtag in rest if _language(language) == "zh"]
+    return next((subtag for subtag in (*rest, *implied) if len(subtag) == 4), "")
 
 
 def closest_code(language: str, codes: Collection[str]) -> str | None:
     """The one of `codes` that means `language`: `deu_Latn` or `de_DE` for `de`, and `zho_Hant` for `zh-TW`."""
     if same := next((code for code in codes if _subtags(code) == _subtags(language)), None):
         return same
-    base, script = shortest_code(language), _script(language)
-    fitting = [code for code in codes if shortest_code(code) == base and (not script or _script(code) in (script, ""))]
+    base, script = _language(language), _script(language)
+    fitting = [code for code in codes if _language(code) == base and (not script or _script(code) in (script, ""))]
+    # NLLB tells Twi from Akan and Dari from Persian, though each two have one shortest code.
+    fitting = [code for code in fitting if first_subtag(code).startswith(first_subtag(language))] or fitting
     if len(fitting) > 1:
         import langcodes
 
