@@ -71,10 +71,12 @@ class ForwardPass:
             return full_precision(self.model(packed)[0]), packed.layout
 
     @torch.no_grad()
-    def sample(self, sources: Sequence[Ids], count: int, temperature: float = 1) -> list[list[list[int]]]:
-        """`count` translations of each source, drawn without dropout. At temperature 0 they are greedy."""
+    def sample(
+        self, sources: Sequence[Ids], count: int, temperature: float = 1, targets: Sequence[Ids] = ()
+    ) -> list[list[list[int]]]:
+        """`count` translations of each source, drawn without dropout, into the languages of any `targets`."""
         with self._occasion.running(self.model):
-            return sample(self.model, sources, count, temperature)
+            return sample(self.model, sources, count, temperature, targets)
 
     def log_probabilities(self) -> Tensor:
         """[B]: that of each target, with its end symbol. Logits are made again in the backward pass, not kept."""

@@ -29,7 +29,7 @@ class MinimumRisk(Loss):
     def forward(self, run: ForwardPass) -> Tensor:
         chosen = torch.randperm(run.target.sentences)[: self.options.sentences].tolist()
         sources, targets = zip(*(run.batch.examples[index] for index in chosen), strict=True)
-        drawn = run.sample(sources, self.options.candidates, self.options.temperature)
+        drawn = run.sample(sources, self.options.candidates, self.options.temperature, targets)
         # Each distinct candidate, after the place of its sentence among the chosen.
         places, candidates = zip(*{(n, tuple(ids)): 0 for n, group in enumerate(drawn) for ids in group}, strict=True)
         sampled = run.over([(sources[n], ids) for n, ids in zip(places, candidates, strict=True)])
