@@ -30,9 +30,10 @@ def _is_exported(path: StrPath) -> bool:
 
 
 def engine_options(paths: Sequence[StrPath], given: Mapping[str, Any]) -> EngineOptions:
-    """Refuses what the engine cannot do, without reading a model. A folder needs no `engine`."""
+    """Refuses what the engine cannot do, without reading a model. A folder needs no `engine`, nor does `fast`."""
     has_folder = any(map(_is_exported, paths))
-    options = EngineOptions.pick({"engine": "ctranslate2" if has_folder else "pytorch", **given})
+    is_implied = has_folder or (given.get("quantization") and SearchOptions.pick(given).fast)
+    options = EngineOptions.pick({"engine": "ctranslate2" if is_implied else "pytorch", **given})
     if options.engine == "ctranslate2":
         if len(paths) > 1:
             raise ConfigError(
@@ -69,7 +70,8 @@ def load_model(
         transforms, assets = _overlay(first.transforms, first.all_assets(), first.vocabs, given)
         search = _search(first.default_search, given)
         if search.fast:
-            engine_name = given.get("engine") or fastest_engine(checkpoints, options, search)
+            is_settled = given.get("engine") or options.quantization
+            engine_name = options.engine if is_settled else fastest_engine(checkpoints, options, search)
             options = _fast_options(
                 paths,
                 {**given, "engine": engine_name},
