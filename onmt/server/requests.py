@@ -113,6 +113,8 @@ def tokenise(
     for number, source in enumerate(sources, start=1):
         if max(len(source.tokens), len(source.prefix)) > limits.max_segment_tokens:
             raise TooLarge(f"Segment {number} is over the limit of {limits.max_segment_tokens:,} tokens.")
+        if source.is_too_long:
+            raise TooLarge(f"Segment {number} has a sentence over the model's limit of {source.longest:,} tokens.")
         if (total := total + len(source.tokens) + len(source.prefix)) > limits.max_request_tokens:
             raise TooLarge(f"The request is over the limit of {limits.max_request_tokens:,} tokens.")
     return sources
