@@ -95,6 +95,7 @@ def load_network(config: Any, weights: Path | Mapping[str, Tensor], name: str) -
         network, found = network_class(config).from_pretrained(
             folder,
             config=copy.deepcopy(config),
+            generation_config=transformers().GenerationConfig(),  # adapters fetch only the weights of their base
             state_dict=given,
             dtype=torch.float32,
             attn_implementation=ATTENTION,
