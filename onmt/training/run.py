@@ -21,7 +21,6 @@ from onmt.config.train_config import TrainConfig, given_options
 from onmt.config.training import DeviceOptions
 from onmt.errors import ConfigError
 from onmt.files import StrPath
-from onmt.hub_names import is_pretrained
 from onmt.log import log_to_file
 from onmt.memory import keep_freed_memory
 from onmt.outputs import Output, check_outputs
@@ -62,8 +61,7 @@ def train(config: StrPath | Mapping[str, Any], **overrides: Any) -> TrainResult:
 
 def train_since(started: float, given: Mapping[str, Any]) -> TrainResult:
     """`train_minutes` count from `started`, on the monotonic clock."""
-    run = RunOptions.pick(given)
-    if (run.recipe == "auto" or is_pretrained(run.train_from or "latest")) and not DeviceOptions.pick(given).gpu_ranks:
+    if RunOptions.pick(given).recipe == "auto" and not DeviceOptions.pick(given).gpu_ranks:
         given = {"device": "auto", **given}
     if RunOptions.pick(given).back_translate:
         given = with_back_translations(given, lambda reverse: train_since(started, reverse).checkpoint)
@@ -98,6 +96,8 @@ def _train_rank(started: float, given: Mapping[str, Any], ranks: Ranks) -> Train
         keep_freed_memory(except_huge_blocks=True)
         if isinstance(start, PretrainedCheckpoint):
             given = fine_tuning_options(given, start, step, ranks.size)
+            if not (devices.device or wants_gpu):  # only now is it known that a checkpoint is a fine-tune's
+                given, device = {**given, "device": "auto"}, choose_device("auto", None)
         recipe = Recipe(given, start, resumed is not None, device, ranks, time.monotonic() - started)
         config = continued_config(recipe.options, start) if start else TrainConfig.parse(recipe.options)
         config = _with_seed(config, ranks)
