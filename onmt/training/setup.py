@@ -23,7 +23,7 @@ from onmt.data.transform import Assets
 from onmt.data.transforms import Pipeline
 from onmt.data.vocab import Vocabs
 from onmt.embeddings.tables import fixed_vocabularies, load_tables
-from onmt.errors import UserError
+from onmt.errors import ConfigError, UserError
 from onmt.files import derive_seed
 from onmt.losses import LossCompute, LossSetup
 from onmt.losses.registry import build_losses, loss_options
@@ -72,6 +72,8 @@ def set_up(
     setup = LossSetup(model.sizes, model.vocabs, config, data, _frozen_model, _decoder(config, data, model.vocabs))
     losses, dtype = build_losses(setup, config.run.seed), compute_dtype(config.devices.model_dtype, device)
     compute = LossCompute(model.to(device), losses, config.objective.loss_chunk_size).to(device)
+    if not any(each.requires_grad for each in compute.parameters()):
+        raise ConfigError("freeze_encoder and freeze_decoder leave no weight to train.")
     _describe(model, losses, dtype)
     graphs = _graphs(model, dtype, config.devices, ranks)
     updater = Updater(compute, Optimizer(model, compute.losses, config.optimizer, dtype), ranks, dtype, graphs)
