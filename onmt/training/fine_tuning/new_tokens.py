@@ -16,6 +16,7 @@ from onmt.data.directions import directions
 from onmt.data.pretrained.conventions import Conventions
 from onmt.data.pretrained.pieces import pieces_of, with_pieces
 from onmt.data.protect import SLOTS
+from onmt.data.transform import split_tokens
 from onmt.data.transforms import SUBWORD_TRANSFORMS
 from onmt.errors import ConfigError, UserError, quoted
 from onmt.files import read_lines
@@ -112,7 +113,8 @@ def _lost_characters(start: PretrainedCheckpoint, corpora: Sequence[Corpus]) -> 
         for character, count in found.items():
             for lost in pieces.lost(character, start.vocabs.tgt.ids) if character not in " \t\r" else "":
                 counts[lost] += count
-    characters = sorted(each for each in counts if not each.isspace())
+    # A no-break space is worth a piece, but no model should write a character that ends a line.
+    characters = sorted(each for each in counts if split_tokens(each) and each.splitlines()[0])
     commonest = " ".join(each for each, _ in counts.most_common(10) if each.isprintable())
     lacking = f"{len(characters):,} characters that stand {counts.total():,} times in the training text ({commonest})"
     if len(characters) > MOST_NEW_CHARACTERS:
