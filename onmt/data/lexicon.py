@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from babel import localedata
 from scipy import sparse
 
 from onmt.config.data import SIDES, CorpusOptions
@@ -19,6 +20,7 @@ from onmt.data.protect import SLOT
 from onmt.data.shortlist import ALWAYS, SHORTLIST_ASSET, format_shortlist, joined_shortlists
 from onmt.data.transform import Assets
 from onmt.data.vocab import BYTES, EOS, UNK, Vocabs
+from onmt.errors import ConfigError
 from onmt.files import fingerprint
 
 _VERSION = 1
@@ -46,14 +48,25 @@ def shortlist_asset(
 
 def shortlist_from_files(paths: Sequence[str], transforms: TransformOptions, assets: Assets, vocabs: Vocabs) -> Assets:
     """`paths` are a source and a target file, for each corpus."""
-    named = [
-        CorpusOptions.parse({"path_src": source, "path_tgt": target}) for source, target in itertools.batched(paths, 2)
-    ]
+    named = [_corpus_options(pair, transforms) for pair in itertools.batched(paths, 2)]
     with tempfile.TemporaryDirectory(prefix="onmt-shortlist-") as folder:
         corpora = [Corpus.of("shortlist", each, transforms) for each in named]
         encoded = [EncodedCorpus(each, assets, Path(folder), 1, None) for each in corpora]
         report_unknown_rates(TrainingData(encoded, [], assets), vocabs)
         return shortlist_asset(encoded, vocabs, None, Path(folder))
+
+
+def _corpus_options(paths: Sequence[str], transforms: TransformOptions) -> CorpusOptions:
+    """A model of several languages cannot say which of them Moses is to read in a file, but its name can."""
+    values = {}
+    for side, path in zip(SIDES, paths, strict=True):
+        values[f"path_{side}"] = path
+        if transforms.languages and "moses" in transforms.transforms and not transforms.of(side, "lang"):
+            parts = Path(path).name.split(".")[1:]
+            if not (named := [part for part in parts if part in transforms.languages or localedata.exists(part)]):
+                raise ConfigError(f"shortlist: the model has several languages, so name {path} as in `train.fr`.")
+            values[f"{side}_lang"] = named[-1]
+    return CorpusOptions.parse(values)
 
 
 def learn_shortlist(corpora: Sequence[EncodedCorpus], vocabs: Vocabs) -> dict[str, list[str]]:

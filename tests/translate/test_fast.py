@@ -122,6 +122,7 @@ def test_fast_takes_ctranslate2_only_where_it_can_do_the_job(trained):
         return onmt.Translator.load(model, fast=True, **options).engine
 
     assert engine(trained()).translator.compute_type.startswith("int8")
+    assert engine(trained(), quantization="int8").translator
     others = [engine(trained(), **each) for each in ({"random_sampling_topk": 5}, {"precision": "fp32"})]
     others += [engine(trained("lstm")), engine(list(map(trained, ARCHITECTURES)))]
     assert all(not isinstance(each, CTranslate2Engine) and each.shortlist for each in others)
@@ -140,6 +141,16 @@ def test_a_release_learns_a_missing_shortlist_from_files_as_people_save_them(tra
     assert read_shortlist((tmp_path / "out" / SHORTLIST_ASSET).read_bytes()) == shortlist_of(trained())
     capsys.readouterr()
     assert len(run(tmp_path / "out", tmp_path, LINES[:2], "-fast")) == 2 and not capsys.readouterr().err
+
+
+def test_a_multilingual_models_shortlist_takes_the_languages_from_the_files_names(tmp_path, capsys):
+    config = tiny_config(tmp_path, pairs=30, train_steps=1, transforms=["moses"], src_lang="fr", tgt_lang="en")
+    corpus = config["data"]["sample"]
+    model = onmt.train(config, data={"sample": corpus | {"both_ways": True}}).checkpoint
+    words, files = ["-m", str(model), "-o", str(tmp_path / "out.pt"), "-shortlist"], list(corpus.values())
+    assert release([*words, files[0], write(tmp_path / "train.txt", ["a"])]) == 2
+    assert "as in `train.fr`" in capsys.readouterr().err
+    assert release([*words, *files, *files[::-1]]) == 0 and shortlist_of(tmp_path / "out.pt") == shortlist_of(model)
 
 
 @pytest.mark.parametrize(("count", "sure_every", "greedy_searches"), [(10, 2, 10), (300, 2, 300), (300, 7, 19)])
