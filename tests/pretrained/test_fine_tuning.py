@@ -21,9 +21,11 @@ from onmt.checkpoint.storage import load_checkpoint
 from onmt.config.server import RequestLimits
 from onmt.errors import UserError
 from onmt.language_codes import closest_code
+from onmt.losses import ForwardPass
 from onmt.server.app import create_app
 from onmt.server.conf import single_model
 from onmt.server.served_model import ServedModel
+from onmt.training import run
 from onmt.training.fine_tuning import new_tokens
 from tests.pretrained.families import sentences
 from tests.support import ROOT, flags, write
@@ -119,7 +121,10 @@ def test_adapters_find_their_base_model_and_notice_another(fine_tuning, tiny, tm
     checkpoint = onmt.train(fine_tuning("mbart50", lora_rank=2, train_from=str(base))).last_checkpoint
     release(["-m", str(checkpoint), "-o", str(tmp_path / "whole.pt")])
     found = onmt.Translator.load(checkpoint).translate(LINES)
-    moved = base.rename(checkpoint.parent / "base")
+    moved = checkpoint.parent / "base"
+    moved.mkdir()
+    shutil.copy(base / "model.safetensors", moved)  # all that the Hub is asked for on another machine
+    shutil.rmtree(base)
     assert onmt.Translator.load(checkpoint).translate(LINES) == found
     shutil.copy(f"{tiny('mbart')}/model.safetensors", moved)
     with pytest.raises(UserError, match="weights have changed"):
@@ -134,6 +139,7 @@ def test_the_server_and_an_exported_folder_choose_among_the_languages(tiny, tmp_
     app = create_app({0: ServedModel(single_model([tiny("marian")], {}))}, RequestLimits.parse({}), "/")
     with TestClient(app) as client:
         assert [client.post("/translate", json=[{"src": LINES[0], "tgt_lang": "fr"}]).json()[0][0]["tgt"]] == expected
+        assert "limit of 63 tokens" in client.post("/translate", json=[{"src": "dog " * 70, "tgt_lang": "fr"}]).text
     release(["-m", tiny("marian"), "-o", str(tmp_path / "fast"), "--format", "ctranslate2"])
     script = (
         "import sys, onmt; print(onmt.Translator.load(sys.argv[1]).translate(sys.argv[2:], tgt_lang='fra')[0]); "
@@ -157,8 +163,8 @@ def test_an_experiment_can_fine_tune(fine_tuning, tmp_path):
         "evaluate": {"metrics": ["chrF"]},
     }
     experiment(["-config", write(tmp_path / "study.yaml", [json.dumps(study)])])
-    (run,) = json.loads((tmp_path / "study/results.json").read_bytes())["runs"]
-    assert run["status"] == "finished"
+    (result,) = json.loads((tmp_path / "study/results.json").read_bytes())["runs"]
+    assert result["status"] == "finished"
 
 
 def test_lines_stay_within_the_models_positions(fine_tuning, tiny, tmp_path, caplog):
@@ -188,6 +194,27 @@ def test_a_marian_of_one_direction_takes_no_marks_until_it_gets_a_second(fine_tu
     assert [both.read("dog", tgt_lang=each).tokens[0] for each in ("en", "fr")] == [">>en<<", ">>fr<<"]
 
 
+def test_a_resumed_fine_tune_looks_for_a_gpu_as_it_did_at_first(fine_tuning, monkeypatch):
+    asked, options = [], fine_tuning("t5", learning_rate=0.01, train_steps=1, valid_metrics=[])
+    monkeypatch.setattr(run, "choose_device", lambda device, _: asked.append(device) or torch.device("cpu"))
+    for more in ({}, {"train_from": "latest", "train_steps": 2}):
+        onmt.train(options | more)
+        assert asked[-1] == "auto"
+
+
+def test_minimum_risk_samples_in_the_language_of_each_target(fine_tuning, monkeypatch):
+    options, passes, over = fine_tuning("nllb", train_steps=1, losses={"minimum_risk": {}}), [], ForwardPass.over
+    monkeypatch.setattr(ForwardPass, "over", lambda self, pairs: passes.append(pairs) or over(self, pairs))
+    tokens = load_checkpoint(onmt.train(options).checkpoint).vocabs.tgt.tokens
+    assert {tokens[ids[0]] for pairs in passes for _, ids in pairs} == {"deu_Latn"}
+
+
+def test_a_no_break_space_gets_a_piece_and_a_line_separator_none(fine_tuning, tmp_path):
+    options = fine_tuning("marian", "fr", train_steps=1, valid_metrics=[])
+    write(tmp_path / "train.fr", ["chien\xa0chat\u2028"] * 96)
+    assert load_checkpoint(onmt.train(options).checkpoint).vocabs.tgt.ids.keys() & {"\xa0", "\u2028"} == {"\xa0"}
+
+
 def test_protected_spans_come_through_a_fine_tune(fine_tuning):
     checkpoint = onmt.train(fine_tuning("t5", lora_rank=2, transforms=["protect"])).last_checkpoint
     (found,) = onmt.Translator.load(checkpoint).translate(["dog {name} cat 東京"])
@@ -203,6 +230,7 @@ def test_protected_spans_come_through_a_fine_tune(fine_tuning):
         ("t5", {"transforms": ["sentencepiece"]}, "has its own tokenizer"),
         ("t5", {"update_vocab": True}, "keeps its tokenizer"),
         ("t5", {"train_from": None, "lora_rank": 2}, "needs a Hugging Face model"),
+        ("t5", {"lora_rank": 2, "freeze_encoder": True, "freeze_decoder": True}, "no weight to train"),
         ("t5", {"into": "inh"}, r"lacks \d characters that stand [\d,]+ times"),
     ],
 )
@@ -232,4 +260,7 @@ def test_codes_of_one_language_find_each_other():
     codes = ["arb_Arab", "ary_Arab", "zho_Hans", "zho_Hant", "srp_Cyrl", "pt", "pt_BR", "en_XX"]
     wanted = {"ar": "arb_Arab", "zh": "zho_Hans", "zh-TW": "zho_Hant", "sr": "srp_Cyrl", "sr-Latn": None, "ja": None}
     wanted |= {"pt-br": "pt_BR", "por": "pt", "eng_Latn": "en_XX"}
+    codes += ["aka_Latn", "twi_Latn", "pes_Arab", "prs_Arab", "nno_Latn", "nob_Latn"]
+    wanted |= {"tw": "twi_Latn", "ak": "aka_Latn", "prs": "prs_Arab", "fa": "pes_Arab", "no": "nob_Latn"}
     assert {name: closest_code(name, codes) for name in wanted} == wanted
+    assert (closest_code("zh-Hant", ["zh-cn", "zh-tw"]), closest_code("zh-TW", ["zh_CN"])) == ("zh-tw", None)
