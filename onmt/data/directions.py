@@ -18,6 +18,12 @@ def directions(named: Mapping[str, CorpusOptions], transforms: TransformOptions,
     return corpora + [corpus.reversed() for corpus in corpora if dual or named[corpus.name].both_ways]
 
 
+def has_unseen_direction(corpora: Sequence[EncodedCorpus]) -> bool:
+    """Whether some source language has no corpus into some other target language."""
+    seen = {each.corpus.languages for each in corpora if all(each.corpus.languages)}
+    return any(source != target and (source, target) not in seen for source, _ in seen for _, target in seen)
+
+
 def weigh_by_temperature(corpora: Sequence[EncodedCorpus], temperature: float) -> None:
     """Arivazhagan et al. 2019. Corpora of one direction count as one, and divide its share by their sizes."""
     sizes: collections.Counter[tuple[str, str]] = collections.Counter()

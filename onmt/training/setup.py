@@ -16,6 +16,7 @@ from onmt.config.transforms import translation_transforms
 from onmt.data.assets import read_assets
 from onmt.data.batch import Ids
 from onmt.data.cache import is_users_file
+from onmt.data.directions import has_unseen_direction
 from onmt.data.lexicon import shortlist_asset
 from onmt.data.prepare import TrainingData, load_data, load_vocabs, report_unknown_rates
 from onmt.data.shortlist import SHORTLIST_ASSET
@@ -87,7 +88,7 @@ def set_up(
         Progress(config, data, ranks.size),
         selection,
         Validator(data.validation, data.assets, config, compute) if data.validation else None,
-        shortlist_asset(data.corpora, model.vocabs, start.assets if start else None, config.cache_dir),
+        _shortlist(config, data, model.vocabs, start),
     )
     if start is not None and start.weights:  # one from Hugging Face has no state of training
         state.restore(start, is_same_run)
@@ -128,6 +129,12 @@ def _with_wanted_vocabs(config: TrainConfig, data: TrainingData, start: Checkpoi
         return start
     vocabs = _vocabs(config, data, start.vocabs)
     return with_vocabs(start, vocabs, load_tables(config, vocabs, data, config.run.seed))
+
+
+def _shortlist(config: TrainConfig, data: TrainingData, vocabs: Vocabs, start: Checkpoint | None) -> Assets:
+    if has_unseen_direction(data.corpora):  # no pair links its words, so `fast` could write only the commonest
+        return {}
+    return shortlist_asset(data.corpora, vocabs, start.assets if start else None, config.cache_dir)
 
 
 def _graphs(model: EncoderDecoder, dtype: torch.dtype, options: DeviceOptions, ranks: Ranks) -> Graphs | None:

@@ -153,6 +153,12 @@ def test_a_multilingual_models_shortlist_takes_the_languages_from_the_files_name
     assert release([*words, *files, *files[::-1]]) == 0 and shortlist_of(tmp_path / "out.pt") == shortlist_of(model)
 
 
+def test_a_direction_without_a_corpus_is_not_held_to_a_shortlist(tmp_path):
+    config = tiny_config(tmp_path, pairs=30, train_steps=1, tgt_lang="en")
+    data = {code: config["data"]["sample"] | {"src_lang": code, "both_ways": True} for code in ("fr", "de")}
+    assert SHORTLIST_ASSET not in load_checkpoint(onmt.train(config, data=data).checkpoint).assets
+
+
 @pytest.mark.parametrize(("count", "sure_every", "greedy_searches"), [(10, 2, 10), (300, 2, 300), (300, 7, 19)])
 def test_only_doubtful_sentences_get_a_beam_and_hard_text_gets_it_at_once(count, sure_every, greedy_searches):
     searched = collections.Counter()
