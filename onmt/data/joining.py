@@ -27,7 +27,8 @@ def varied_pairs(encoded: EncodedCorpus, indices: list[int], seed: int) -> list[
     A joined pair has the line of its first part.
     """
     corpus, generator = encoded.corpus, np.random.default_rng(seed)
-    texts, lines, lengths = encoded.texts(indices), encoded.lines(indices).tolist(), encoded.lengths[indices]
+    texts, lines = encoded.texts(indices), encoded.lines(indices).tolist()
+    lengths = encoded.lengths[indices].astype(np.int64)
     transforms = corpus.transforms
     most_tokens = [
         min(transforms.src_seq_length, transforms.src_seq_length_trunc or transforms.src_seq_length),

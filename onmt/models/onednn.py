@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,11 +15,12 @@ _MOST_KERNELS, _LEAST_ROW_MULTIPLE = 192, 8
 _WORTH_COMPILING = 1e10  # multiplications
 # This allows bf16 inside fp32 products, which is what sends them to oneDNN. Only AMX units take up the offer.
 _THROUGH_ONEDNN = "bf16"
+_BACKEND: Any = torch.backends.mkldnn  # its attributes come from a class that replaces the module
 
 
 @contextlib.contextmanager
 def _fp32_precision(precision: str) -> Iterator[None]:
-    products = torch.backends.mkldnn.matmul
+    products = _BACKEND.matmul
     before, products.fp32_precision = products.fp32_precision, precision
     try:
         yield
@@ -56,7 +58,7 @@ def compiles(x: Tensor) -> bool:
     if not x.is_cpu:
         return False
     dtype = product_dtype(x)
-    is_sent = dtype == torch.float32 and torch.backends.mkldnn.matmul.fp32_precision == _THROUGH_ONEDNN
+    is_sent = dtype == torch.float32 and _BACKEND.matmul.fp32_precision == _THROUGH_ONEDNN
     return (is_sent or dtype == torch.bfloat16) and onednn_supports(dtype)
 
 

@@ -24,7 +24,7 @@ def stepwise(weight: Tensor, bias: Tensor | None = None) -> Product:
 
     def collect(of_outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> tuple[Tensor | None, ...]:
         dtype = of_outputs[0].dtype
-        gradients, rows = (onednn.with_usual_rows(torch.cat(each).to(dtype)) for each in (of_outputs, inputs))
+        gradients, rows = (onednn.with_usual_rows(torch.cat([*each]).to(dtype)) for each in (of_outputs, inputs))
         return gradients.t() @ rows, gradients.sum(0) if bias is not None and bias.requires_grad else None
 
     return _repeated(*_in_training(weight, bias), collect, weight, bias)

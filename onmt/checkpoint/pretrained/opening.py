@@ -129,7 +129,7 @@ def _languages(tokenizer: Any, tokens: list[str], base: BaseModel, conventions: 
         source = tokenizer.init_kwargs.get("src_lang")
         target = next((code for code, token in conventions.languages.items() if token == forced), None)
     named = {"src_lang": source, "tgt_lang": target}
-    return {key: code for key, code in named.items() if re.fullmatch(r"[a-z]{2,3}([-_]\w+)*", code or "")}
+    return {key: code for key, code in named.items() if code and re.fullmatch(r"[a-z]{2,3}([-_]\w+)*", code)}
 
 
 def _pieces(tokenizer: Any) -> dict[str, bytes]:

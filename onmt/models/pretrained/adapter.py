@@ -34,6 +34,7 @@ class PretrainedModel(EncoderDecoder):
 
     encoder: Any
     decoder: Any
+    network: Any
     output_bias: Tensor | None
 
     def __init__(self, network: Any, vocabs: Vocabs, conventions: Conventions, lora: Lora | None = None) -> None:

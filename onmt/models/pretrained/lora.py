@@ -51,7 +51,7 @@ class Lora:
         endings = sorted({name.rpartition(".")[2] for name in layers})
         config = peft.LoraConfig(r=rank, lora_alpha=options.lora_alpha or 2 * rank, target_modules=endings)
         self.network, self.tuner = network, peft.LoraModel(network, config, "default")
-        self.tables: list[Any] = token_tables(network) if added_tokens else []
+        self.tables = token_tables(network) if added_tokens else []
         rows = {table.weight: _AddedRows(table.weight, added_tokens) for table in self.tables}
         for table in self.tables:
             table.sparse = True  # a lookup's gradient then has only its own rows

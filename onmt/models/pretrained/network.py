@@ -113,7 +113,7 @@ def load_network(config: Any, weights: Path | Mapping[str, Tensor], name: str) -
     return network
 
 
-def token_tables(network: Any) -> list[nn.Module]:
+def token_tables(network: Any) -> list[Any]:
     """The layers that have a row for each token. Their weights may be tied."""
     stacks = (network.get_encoder(), network.get_decoder())
     return list(dict.fromkeys([network.base_model.shared, *(each.embed_tokens for each in stacks), network.lm_head]))
@@ -127,7 +127,7 @@ def change_rows(network: Any, changed: Callable[[Tensor], Tensor]) -> None:
     """
     weights: dict[Tensor, nn.Parameter] = {}
     for table in token_tables(network):
-        old: Any = table.weight
+        old = table.weight
         if old not in weights:
             weights[old] = nn.Parameter(changed(old))
         table.weight, size = weights[old], len(weights[old])

@@ -73,7 +73,7 @@ class Rows(NamedTuple):
     """One side's tokens in a stack, which may have spare rows after them."""
 
     layout: Layout
-    count: int
+    size: int
     arrangement: Arrangement
 
     @classmethod
@@ -83,7 +83,7 @@ class Rows(NamedTuple):
         return cls(layout, count := usual_rows(layout.tokens), SpareRows(layout, count, heads))
 
     def filled(self, values: Tensor) -> Tensor:
-        return nn.functional.pad(values, (0, self.count - len(values)))
+        return nn.functional.pad(values, (0, self.size - len(values)))
 
     def padded(self, packed: Tensor) -> Tensor:
         return self.arrangement.pad_heads(packed, packed.size(1))

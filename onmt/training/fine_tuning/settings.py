@@ -83,7 +83,7 @@ def _length_of(start: Checkpoint) -> dict[str, Any]:
 
 def _choices(given: Mapping[str, Any], start: PretrainedCheckpoint, ranks: int) -> dict[str, Any]:
     data, run, batches = DataOptions.pick(given), RunOptions.pick(given), BatchOptions.pick(given)
-    pairs = words = 0
+    pairs, words = 0, 0.0
     for corpus in data.training_corpora.values():
         for line in read_lines(corpus.path_tgt) if is_file(corpus.path_tgt) else []:
             ways = 1 + (corpus.both_ways or data.dual_training)
