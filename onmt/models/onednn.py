@@ -29,7 +29,7 @@ def _fp32_precision(precision: str) -> Iterator[None]:
 
 
 @functools.cache
-def _beats_mkl() -> bool:
+def beats_mkl() -> bool:
     """MKL leaves AVX-512 unused on AMD's cores, where oneDNN is then more than twice as fast."""
     cpu = torch.cpu.get_capabilities()
     if "AMD" not in cpu.get("cpu_name", "") or not cpu.get("avx512_f") or cpu.get("amx_bf16"):
@@ -45,7 +45,7 @@ def fastest_products(device: torch.device) -> contextlib.AbstractContextManager[
         return contextlib.nullcontext()
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):  # read at the first product
         os.environ.setdefault(cache, str(_MOST_KERNELS))
-    return _fp32_precision(_THROUGH_ONEDNN) if _beats_mkl() else contextlib.nullcontext()
+    return _fp32_precision(_THROUGH_ONEDNN) if beats_mkl() else contextlib.nullcontext()
 
 
 def without_compiling() -> contextlib.AbstractContextManager[None]:

@@ -13,7 +13,7 @@ from onmt.runtime import onednn_supports, product_dtype
 Product = Callable[[Tensor], Tensor]
 # oneDNN compiles a kernel for each number of rows, which does not pay for tiny weights.
 _LEAST_PACKED_ELEMENTS, _MOST_UNPADDED_ROWS = 2**14, 8
-_LEAST_SHARED_ROWS = 32
+_LEAST_SHARED_ROWS, _LEAST_BLAS_ROWS = 32, 64
 
 
 def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
@@ -26,9 +26,12 @@ def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
     if not weight.is_cpu or weight.numel() < _LEAST_PACKED_ELEMENTS or not onednn_supports(dtype):
         return lambda x: nn.functional.linear(x.to(dtype), weight, bias)
     packed = functools.cache(lambda: onednn.packed(weight))
+    blas_keeps_up = dtype == torch.float32 and not onednn.beats_mkl()
 
     def product(x: Tensor) -> Tensor:
         x, rows = x if x.dtype == dtype else x.to(dtype), x.size(0)
+        if blas_keeps_up and rows >= _LEAST_BLAS_ROWS:  # and it needs no padding
+            return nn.functional.linear(x, weight, bias)
         if rows <= _MOST_UNPADDED_ROWS or not (missing := -rows % max(2 ** (rows.bit_length() - 3), 8)):
             return onednn.affine(x, packed(), bias)
         return onednn.affine(torch.cat([x, x[:missing]]), packed(), bias)[:rows]

@@ -17,7 +17,7 @@ CPU, HAS_AMX = torch.device("cpu"), torch.cpu.get_capabilities().get("amx_bf16")
 def test_spare_rows_change_no_state_and_no_gradient(monkeypatch, architecture):
     model, results = tiny_model(architecture, dtype=torch.float32), []
     batch = model.collator.batch([*EXAMPLES, ([5, 6, 7] * 6, [8, 9] * 8)])
-    monkeypatch.setattr(onednn, "_beats_mkl", lambda: True)
+    monkeypatch.setattr(onednn, "beats_mkl", lambda: True)
     for products in (onednn.without_compiling(), onednn.fastest_products(CPU)):
         with products:
             states = torch.cat(model(batch.source, batch.target))
