@@ -14,6 +14,7 @@ Product = Callable[[Tensor], Tensor]
 # oneDNN compiles a kernel for each number of rows, which does not pay for tiny weights.
 _LEAST_PACKED_ELEMENTS, _MOST_UNPADDED_ROWS = 2**14, 8
 _LEAST_SHARED_ROWS, _LEAST_BLAS_ROWS = 32, 64
+_LEAST_MULTIPLICATIONS = 2**20  # fewer take BLAS less time than oneDNN needs to start
 
 
 def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
@@ -26,11 +27,12 @@ def prepared(weight: Tensor, bias: Tensor | None = None) -> Product:
     if not weight.is_cpu or weight.numel() < _LEAST_PACKED_ELEMENTS or not onednn_supports(dtype):
         return lambda x: nn.functional.linear(x.to(dtype), weight, bias)
     packed = functools.cache(lambda: onednn.packed(weight))
+    fewest_rows = _LEAST_MULTIPLICATIONS / weight.numel() if dtype == torch.float32 else 0
     blas_keeps_up = dtype == torch.float32 and not onednn.beats_mkl()
 
     def product(x: Tensor) -> Tensor:
         x, rows = x if x.dtype == dtype else x.to(dtype), x.size(0)
-        if blas_keeps_up and rows >= _LEAST_BLAS_ROWS:  # and it needs no padding
+        if rows < fewest_rows or (blas_keeps_up and rows >= _LEAST_BLAS_ROWS):  # BLAS needs no padding
             return nn.functional.linear(x, weight, bias)
         if rows <= _MOST_UNPADDED_ROWS or not (missing := -rows % max(2 ** (rows.bit_length() - 3), 8)):
             return onednn.affine(x, packed(), bias)
