@@ -3,7 +3,7 @@
 import torch
 
 if __name__ == "__main__":
-    torch.jit.script = torch.jit._script.script
+    vars(torch.jit)["script"] = torch.jit._script.script
     from eole.bin.main import main
 
     main()

@@ -31,7 +31,7 @@ def fine_tune(model: Any, tokenizer: Any, sources: list[str], given: argparse.Na
 
 def translate(model: Any, tokenizer: Any, sources: list[str], given: argparse.Namespace) -> float:
     """In batches of similar length, which is quicker than the file's order."""
-    started, found = time.perf_counter(), {}
+    started, found = time.perf_counter(), dict[int, str]()
     order = sorted(range(len(sources)), key=lambda index: len(sources[index]))
     for start in range(0, len(order), given.batch_size):
         batch = order[start : start + given.batch_size]
