@@ -41,9 +41,9 @@ def measure(model: Path, student: Path | None, source: str, scorer: Scorer, roun
             "`-fast`": _command(exported, "-fast"),
         }
         if student:
-            ways["the student, `-fast -beam_size 1`"] = _command(
-                _released(student, folder / "student"), "-fast", "-beam_size", 1
-            )
+            released = _released(student, folder / "student")
+            ways["the student, `-fast`"] = _command(released, "-fast")
+            ways["the student, `-fast -beam_size 1`"] = _command(released, "-fast", "-beam_size", 1)
         translator, texts = onmt.Translator.load(exported), list(read_lines(source))
         pieces = [" ".join(each.tokens) for each in translator.read_all(texts)]
         starts, wholes = ({name: list[float]() for name in ways} for _ in range(2))
