@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from onmt.config.translation import SearchOptions
 from onmt.translate.engine import Hypothesis, Query
 
-LEAST_SURE_LOG_PROB = -0.25  # the mean over a translation's tokens
+LEAST_SURE_LOG_PROB = -0.2  # the mean over a translation's tokens
 # One sentence in so many is tried first, if there are enough. With fewer sure ones, the greedy pass would not pay.
 _PROBE_EVERY, _FEWEST_PROBED, _LEAST_SURE_SHARE = 16, 16, 0.33
 
