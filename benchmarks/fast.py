@@ -43,7 +43,8 @@ def measure(model: Path, student: Path | None, source: str, scorer: Scorer, roun
         if student:
             released = _released(student, folder / "student")
             ways["the student, `-fast`"] = _command(released, "-fast")
-            ways["the student, `-fast -beam_size 1`"] = _command(released, "-fast", "-beam_size", 1)
+            for beam in (2, 1):
+                ways[f"the student, `-fast -beam_size {beam}`"] = _command(released, "-fast", "-beam_size", beam)
         translator, texts = onmt.Translator.load(exported), list(read_lines(source))
         pieces = [" ".join(each.tokens) for each in translator.read_all(texts)]
         starts, wholes = ({name: list[float]() for name in ways} for _ in range(2))

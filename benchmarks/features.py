@@ -39,6 +39,7 @@ def _translating(model: Path, lines: Sequence[str], options: dict[str, str], sou
     row = _api_times(lambda part: translator.translate(lines[part]))
     row["Command"] = run(OURS, "onmt_translate", ["-model", model, "-src", source, "-output", "-", *flags]).seconds
     with serving(OURS, model, options) as post:
+        post(lines[0])  # it listens before its model is loaded
         return row | {"Server": _seconds(functools.partial(post, *lines))}
 
 

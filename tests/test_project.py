@@ -17,7 +17,7 @@ def test_the_option_reference_is_current():
     assert (ROOT / "docs" / "options.md").read_text(encoding="utf-8") == reference()
 
 
-@pytest.mark.parametrize("page", ["auto.md", "speed.md", "results.md"])
+@pytest.mark.parametrize("page", ["auto.md", "fine_tuning.md", "results.md", "speed.md", "translation_speed.md"])
 def test_published_tables_are_those_of_the_results_files(page):
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
     without_tables = re.sub(r"(?<=-->\n)(\|.*\n)+", "", text)
