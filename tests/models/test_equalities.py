@@ -9,7 +9,7 @@ from onmt.data.grid import Padded, Shape
 from onmt.data.vocab import SPECIALS, Vocab, Vocabs
 from onmt.model_builder import build_layers
 from onmt.models.dropout import Dropout
-from onmt.models.onednn import usual_rows
+from onmt.models.onednn import with_usual_rows
 from onmt.models.products import Linear, prepared
 from onmt.models.stepwise import stepwise
 from onmt.runtime import random_stream
@@ -161,7 +161,8 @@ def test_the_sizes_of_jungs_table_7(options, parameters):
     assert sum(parameter.numel() for parameter in model.parameters()) == parameters
 
 
-def test_rows_that_bf16_adds_on_a_cpu_change_no_product_and_no_gradient():
+def test_rows_that_bf16_adds_on_a_cpu_change_no_product_and_no_gradient(monkeypatch):
+    monkeypatch.setattr("onmt.models.onednn.onednn_supports", lambda _dtype: True)  # or only some CPUs add any
     layer, rows = Linear(8, 6), torch.randn(37, 8, requires_grad=True)
     results = []
     for product in (layer, lambda x: torch.nn.functional.linear(x, layer.weight, layer.bias)):
@@ -169,4 +170,4 @@ def test_rows_that_bf16_adds_on_a_cpu_change_no_product_and_no_gradient():
             output = product(rows)
         results.append((output, *torch.autograd.grad(output.square().sum(), [rows, *layer.parameters()])))
     torch.testing.assert_close(*results, rtol=0.02, atol=0.02)
-    assert len({usual_rows(n) for n in range(1000, 2000)}) < 12
+    assert len({len(with_usual_rows(torch.ones(n, 1).bfloat16())) for n in range(1000, 2000)}) < 12

@@ -81,7 +81,7 @@ def test_fast_keeps_spans_and_most_translations(trained, tmp_path, engine):
     lines = [*LINES, "{} a vu {} et {} avec {} à {}.".format(*spans)]
     same = ["-precision", "fp32"] if engine == "pytorch" else ["-quantization", "int8"]  # rounding sways this model
     exact, fast = (run(model, tmp_path, lines, "-engine", engine, *same, *words) for words in ([], ["-fast"]))
-    assert sum(map(str.__eq__, exact, fast, strict=True)) > len(LINES) * 0.4
+    assert sum(map(str.__eq__, exact, fast, strict=True)) > len(LINES) * 0.6
     assert all(span in fast[-1] for span in spans)
 
 
