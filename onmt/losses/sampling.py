@@ -41,10 +41,8 @@ def sample(
 
 
 def _draw(logits: Tensor, temperature: float) -> Tensor:
-    if not temperature:
-        return (
-            torch.from_numpy(logits.numpy().argmax(1)) if logits.is_cpu else logits.argmax(1)
-        )  # torch's is slow there
+    if not temperature:  # torch's `argmax` is slow on a CPU
+        return torch.from_numpy(logits.numpy().argmax(1)) if logits.is_cpu else logits.argmax(1)
     cumulative = (logits / temperature).softmax(1).cumsum(1)
     ids = torch.searchsorted(cumulative, torch.rand(len(logits), 1, device=logits.device) * cumulative[:, -1:])[:, 0]
     return ids.clamp(max=cumulative.size(1) - 1)  # for a distribution that is not finite
